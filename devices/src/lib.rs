@@ -1,0 +1,1 @@
+//! Topology, and one interface over CUDA and OpenCL.

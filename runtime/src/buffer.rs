@@ -1,0 +1,183 @@
+//! Host memory that is reused instead of being returned to the system.
+//!
+//! The allocator hands blocks of a tile's size back to the kernel, so each new one costs a page
+//! fault for every 4 KiB, which is more than most image operations take.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use parking_lot::Mutex;
+
+/// Below this the allocator keeps freed blocks itself.
+const SMALLEST_POOLED_BYTES: usize = 32 << 10;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
+
+type Block = Vec<CacheLine>;
+
+/// A fixed-length array of plain values, aligned to 64 bytes.
+///
+/// Inside a task it comes from the runtime's pool, and returns there when dropped. Elsewhere it is
+/// an ordinary allocation.
+pub struct Buffer<T> {
+    block: Block,
+    len: usize,
+    pool: Option<Arc<Pool>>,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    /// A buffer for the caller to fill: it holds whatever its last user left.
+    pub fn for_overwrite(len: usize) -> Self {
+        let bytes = len.checked_mul(size_of::<T>()).expect("buffer too large");
+        let lines = bytes.div_ceil(size_of::<CacheLine>());
+        let pool = (bytes >= SMALLEST_POOLED_BYTES)
+            .then(|| CURRENT_POOL.with_borrow(Clone::clone))
+            .flatten();
+        let reused = pool.as_ref().and_then(|pool| pool.take(lines));
+        // Tests then see at once if an operation relies on fresh memory being zero.
+        let filler = CacheLine([if cfg!(debug_assertions) { 0xA5 } else { 0 }; 64]);
+        Self {
+            block: reused.unwrap_or_else(|| vec![filler; lines]),
+            len,
+            pool,
+            element: PhantomData,
+        }
+    }
+
+    /// A buffer of zeros.
+    pub fn zeroed(len: usize) -> Self {
+        let mut buffer = Self::for_overwrite(len);
+        bytemuck::fill_zeroes(&mut buffer);
+        buffer
+    }
+
+    /// Keeps only the first `len` elements.
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    /// The same bytes as another type, without a copy. A last, partial element is dropped.
+    pub fn cast<U: Pod>(mut self) -> Buffer<U> {
+        Buffer {
+            block: std::mem::take(&mut self.block),
+            len: self.len * size_of::<T>() / size_of::<U>(),
+            pool: self.pool.take(),
+            element: PhantomData,
+        }
+    }
+}
+
+impl<T: Pod> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        let bytes: &[u8] = bytemuck::cast_slice(&self.block);
+        bytemuck::cast_slice(&bytes[..self.len * size_of::<T>()])
+    }
+}
+
+impl<T: Pod> DerefMut for Buffer<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.block);
+        bytemuck::cast_slice_mut(&mut bytes[..self.len * size_of::<T>()])
+    }
+}
+
+impl<T: Pod> From<&[T]> for Buffer<T> {
+    fn from(values: &[T]) -> Self {
+        let mut buffer = Self::for_overwrite(values.len());
+        buffer.copy_from_slice(values);
+        buffer
+    }
+}
+
+impl<T: Pod> FromIterator<T> for Buffer<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Self::from(Vec::from_iter(values).as_slice())
+    }
+}
+
+impl<T: Pod> Clone for Buffer<T> {
+    fn clone(&self) -> Self {
+        Self::from(&**self)
+    }
+}
+
+impl<T: Pod + PartialEq> PartialEq for Buffer<T> {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl<T: Pod + fmt::Debug> fmt::Debug for Buffer<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(formatter)
+    }
+}
+
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        if let Some(pool) = &self.pool {
+            pool.put(std::mem::take(&mut self.block));
+        }
+    }
+}
+
+thread_local! {
+    static CURRENT_POOL: RefCell<Option<Arc<Pool>>> = const { RefCell::new(None) };
+}
+
+/// Idle blocks, the most recently used last.
+#[derive(Default)]
+pub(crate) struct Pool {
+    idle: Mutex<VecDeque<Block>>,
+}
+
+impl Pool {
+    /// Bounds the search in `take`.
+    const MOST_IDLE_BLOCKS: usize = 1024;
+
+    /// Makes this the pool of buffers created on the calling thread.
+    pub(crate) fn enter(self: Arc<Self>) {
+        CURRENT_POOL.set(Some(self));
+    }
+
+    /// The warmest block that holds `lines` and wastes at most half as much again.
+    ///
+    /// If there is none, as much idle memory is freed as the caller is about to allocate, so the
+    /// pool never holds more than was in use at once.
+    fn take(&self, lines: usize) -> Option<Block> {
+        let mut idle = self.idle.lock();
+        let fits = |block: &Block| (lines..=lines + lines / 2).contains(&block.len());
+        if let Some(position) = idle.iter().rposition(fits) {
+            return idle.remove(position);
+        }
+        let mut coldest = Vec::new();
+        let mut freed = 0;
+        while freed < lines
+            && let Some(block) = idle.pop_front()
+        {
+            freed += block.len();
+            coldest.push(block);
+        }
+        drop(idle);
+        None
+    }
+
+    fn put(&self, block: Block) {
+        let mut idle = self.idle.lock();
+        idle.push_back(block);
+        let surplus = (idle.len() > Self::MOST_IDLE_BLOCKS).then(|| idle.pop_front());
+        drop((idle, surplus));
+    }
+}

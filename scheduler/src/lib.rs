@@ -1,0 +1,1 @@
+//! A deterministic task scheduler with no clock, thread or I/O.

@@ -1,0 +1,12 @@
+//! Whole-slide image analysis on the Hetra runtime.
+
+pub mod image;
+
+pub mod mask;
+
+pub mod ops;
+
+pub mod table;
+
+#[cfg(test)]
+mod testing;

@@ -1,0 +1,1 @@
+//! Operations on colour and grey images.
