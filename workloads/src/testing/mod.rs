@@ -1,5 +1,6 @@
 //! What the tests of this crate share.
 
+pub(crate) mod grey;
 mod oracle;
 
 use std::path::PathBuf;
