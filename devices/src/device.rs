@@ -1,0 +1,74 @@
+//! An open device.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use crate::driver::{Driver, Resource};
+use crate::error::Result;
+use crate::pool::Pool;
+use crate::stream::Stream;
+use crate::{Backend, DeviceInfo, Program, Queue, cuda, opencl};
+
+/// An open device, with its memory pool and compiled programs. Clones share them.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+type Module = OnceLock<Result<Resource>>;
+
+struct Shared {
+    info: DeviceInfo,
+    pool: Arc<Pool>,
+    modules: Mutex<HashMap<usize, Arc<Module>>>,
+    driver: Arc<dyn Driver>,
+}
+
+impl Device {
+    /// Opens a device on which at most `memory_limit` bytes of buffers may be alive at once.
+    pub fn open(info: &DeviceInfo, memory_limit: u64) -> Result<Self> {
+        let driver = match info.id.backend {
+            Backend::Cuda => cuda::open(info.id)?,
+            Backend::OpenCl => opencl::open(info.id)?,
+        };
+        let pool = Arc::new(Pool::new(info.id, memory_limit));
+        Ok(Self(Arc::new(Shared { info: info.clone(), pool, modules: Mutex::default(), driver })))
+    }
+
+    /// What discovery said of the device.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    /// The total length of the buffers that are alive, which is what the limit applies to.
+    pub fn live_bytes(&self) -> u64 {
+        self.0.pool.live_bytes()
+    }
+
+    /// A new queue, whose work may overlap that of the others.
+    pub fn queue(&self) -> Result<Queue> {
+        Ok(Queue::new(self.clone(), Stream::new(self.0.driver.clone())?))
+    }
+
+    pub(crate) fn pool(&self) -> &Arc<Pool> {
+        &self.0.pool
+    }
+
+    /// Compiles the program if no thread has tried to. Different programs compile side by side.
+    pub(crate) fn kernel(&self, program: &'static Program, name: &str) -> Result<Resource> {
+        let module = self.0.modules.lock().entry(program.key()).or_default().clone();
+        let module = module.get_or_init(|| {
+            let device = self.info().id;
+            tracing::debug_span!("compile", program = program.name, %device)
+                .in_scope(|| self.0.driver.module(program))
+        });
+        self.0.driver.kernel(module.as_ref().map_err(Clone::clone)?, name)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Device").field(self.info()).finish()
+    }
+}

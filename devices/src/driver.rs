@@ -1,0 +1,62 @@
+//! The little that a back end has to provide.
+
+use std::any::Any;
+
+use crate::error::Result;
+use crate::{Arg, Grid, Program};
+
+/// Something that a driver made, released when this is dropped.
+pub(crate) struct Resource {
+    /// The driver's name for it or, for pinned memory, its address.
+    pub(crate) handle: usize,
+    _owner: Box<dyn Any + Send + Sync>,
+}
+
+impl Resource {
+    pub(crate) fn new(handle: usize, owner: impl Any + Send + Sync) -> Self {
+        Self { handle, _owner: Box::new(owner) }
+    }
+
+    pub(crate) fn pointer<T>(&self) -> *mut T {
+        self.handle as *mut T
+    }
+}
+
+/// Work for a stream. Offsets are in bytes, and no transfer is empty.
+pub(crate) enum Command<'a> {
+    Write { from: *const u8, to: &'a Resource, offset: usize, bytes: usize },
+    Read { from: &'a Resource, offset: usize, to: *mut u8, bytes: usize },
+    Copy { from: &'a Resource, to: &'a Resource, bytes: usize },
+    Fill { to: &'a Resource, value: u8, bytes: usize },
+    Launch { kernel: &'a Resource, grid: Grid, args: &'a [Arg<'a>] },
+}
+
+/// One open device. A method that takes a resource takes one that this driver made for that role.
+pub(crate) trait Driver: Send + Sync {
+    fn memory(&self, bytes: usize) -> Result<Resource>;
+
+    /// Host memory that the device can reach without the host's help.
+    fn pinned_memory(&self, bytes: usize) -> Result<Resource>;
+
+    fn stream(&self) -> Result<Resource>;
+
+    fn module(&self, program: &Program) -> Result<Resource>;
+
+    /// A kernel for one thread at a time to launch.
+    fn kernel(&self, module: &Resource, name: &str) -> Result<Resource>;
+
+    /// How many blocks of a kernel can be made to run at the same time: none without a guarantee.
+    fn resident_blocks(&self, kernel: &Resource, threads: usize) -> Result<usize>;
+
+    /// Appends work to a stream without waiting for it.
+    ///
+    /// # Safety
+    ///
+    /// The command stays within its memory, which lives until the work is done.
+    unsafe fn submit(&self, stream: &Resource, command: Command) -> Result<()>;
+
+    /// Marks the work submitted to a stream so far, and makes sure that it starts.
+    fn fence(&self, stream: &Resource) -> Result<Resource>;
+
+    fn wait(&self, fence: &Resource) -> Result<()>;
+}

@@ -1,0 +1,46 @@
+//! Running tests on devices.
+//!
+//! A test that uses [`each_queue`] lives in a module named `conformance`, so that one filter
+//! selects the suite that every back end has to pass.
+
+use std::sync::LazyLock;
+
+use hetra::devices::{Device, DeviceKind, Program, Queue, cuda_resources, discover};
+
+/// Every GPU and accelerator through every back end, and one CPU-type device.
+static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
+    let found = discover();
+    assert!(!found.devices.is_empty(), "no device to test on: {:?}", found.problems);
+    let (mut cpus, others): (Vec<_>, Vec<_>) =
+        found.devices.iter().partition(|info| info.kind == DeviceKind::Cpu);
+    // PoCL's `basic` device runs work inside the call that submits it, which hides missing waits.
+    cpus.sort_by_key(|info| info.name.starts_with("basic"));
+    let chosen = others.into_iter().chain(cpus.into_iter().take(1));
+    chosen.map(|info| Device::open(info, info.memory_bytes).unwrap()).collect()
+});
+
+/// Runs a test with a fresh queue on each device.
+pub(crate) fn each_queue(mut test: impl FnMut(&mut Queue)) {
+    for device in DEVICES.iter() {
+        println!("on {} ({})", device.info().id, device.info().name);
+        let mut queue = device.queue().unwrap();
+        test(&mut queue);
+        queue.finish().unwrap();
+    }
+}
+
+/// Whether the device is oclgrind, which interprets kernels and so needs inputs of a few thousand
+/// pixels at most.
+pub(crate) fn small_inputs_only(queue: &Queue) -> bool {
+    queue.info().name.contains("Oclgrind")
+}
+
+/// Checks that NVRTC compiles the program for an H100 with every value in a register.
+pub(crate) fn assert_compiles_for_cuda(program: &Program) {
+    let kernels = cuda_resources(program, "sm_90").unwrap_or_else(|log| panic!("{log}"));
+    assert!(!kernels.is_empty(), "the program has no kernels");
+    for kernel in kernels {
+        println!("{kernel:?}");
+        assert_eq!(kernel.spill_bytes, 0, "`{}` spills registers", kernel.name);
+    }
+}
