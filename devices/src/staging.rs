@@ -66,7 +66,8 @@ impl Staging {
         };
         let mut arrival = request(0)?;
         for (index, chunk) in bytes.chunks_mut(HALF_BYTES).enumerate() {
-            let next = ((index + 1) * HALF_BYTES < total).then(|| request(index + 1)).transpose()?;
+            let next =
+                ((index + 1) * HALF_BYTES < total).then(|| request(index + 1)).transpose()?;
             self.stream.wait(&arrival)?;
             // SAFETY: the chunk has arrived, and the only pending read is into the other half.
             unsafe { self.start_of(index % 2).copy_to(chunk.as_mut_ptr(), chunk.len()) };

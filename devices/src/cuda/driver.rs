@@ -69,7 +69,8 @@ impl Cuda {
         let open = || {
             let card = Card::new(id)?;
             let options = nvrtc::options(&format!("sm_{}", card.architecture()?));
-            let cooperates = card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0;
+            let cooperates =
+                card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0;
             let cooperating_units = if cooperates { card.multiprocessors()? as usize } else { 0 };
             // SAFETY: the driver gave out this device.
             let handle = unsafe { cu::primary_ctx::retain(card.0)? } as usize;

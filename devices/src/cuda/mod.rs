@@ -17,8 +17,7 @@ pub use nvrtc::{KernelResources, cuda_resources};
 
 const NO_DRIVER: &str = "no NVIDIA driver (libcuda.so.1); if the machine has an NVIDIA GPU, \
     install its driver, or start the container with --gpus all";
-const NO_DEVICE: &str =
-    "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES";
+const NO_DEVICE: &str = "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES";
 
 /// Starts the driver. `cudarc` panics on a missing library or symbol, so this comes before any call.
 fn start() -> Result<&'static Nvrtc, String> {
@@ -50,7 +49,8 @@ fn start() -> Result<&'static Nvrtc, String> {
 
 pub(crate) fn discover() -> Found {
     let nvrtc = start()?;
-    let count = cu::device::get_count().map_err(|error| format!("cannot list GPUs: {:?}", error.0))?;
+    let count =
+        cu::device::get_count().map_err(|error| format!("cannot list GPUs: {:?}", error.0))?;
     if count == 0 {
         return Err(NO_DEVICE.to_owned());
     }

@@ -107,7 +107,10 @@ pub struct KernelResources {
 /// Compiles a program for an architecture such as `sm_90`, and reports on each kernel.
 ///
 /// This needs NVRTC but no GPU. It fails with the compiler's log, or with why NVRTC is unusable.
-pub fn cuda_resources(program: &Program, architecture: &str) -> Result<Vec<KernelResources>, String> {
+pub fn cuda_resources(
+    program: &Program,
+    architecture: &str,
+) -> Result<Vec<KernelResources>, String> {
     let mut options = options(architecture);
     options.push("--ptxas-options=-v".to_owned());
     let log = Nvrtc::get()?.compile(&program.text(PRELUDE), &options)?.log;

@@ -74,7 +74,12 @@ impl OpenCl {
         self.own("allocate", buffer, memory::release_mem_object)
     }
 
-    fn own(&self, action: &str, made: Result<Handle, cl_int>, release: Release) -> Result<Resource> {
+    fn own(
+        &self,
+        action: &str,
+        made: Result<Handle, cl_int>,
+        release: Release,
+    ) -> Result<Resource> {
         made.map(|handle| own(handle, release)).map_err(|code| failure(self.id, action, code))
     }
 }
@@ -92,7 +97,17 @@ impl Driver for OpenCl {
         let (on, whole) = (stream.pointer(), buffer.pointer());
         // SAFETY: it maps exactly the buffer.
         let mapped = unsafe {
-            queue::enqueue_map_buffer(on, whole, CL_BLOCKING, access, 0, bytes, &mut address, 0, null())
+            queue::enqueue_map_buffer(
+                on,
+                whole,
+                CL_BLOCKING,
+                access,
+                0,
+                bytes,
+                &mut address,
+                0,
+                null(),
+            )
         };
         self.own("pin host memory", mapped, event::release_event)?;
         let address = address as usize;
@@ -116,7 +131,8 @@ impl Driver for OpenCl {
             |code| {
                 let log =
                     program::get_program_build_info(handle, device, program::CL_PROGRAM_BUILD_LOG);
-                let log = format!("{}\n{}", ClError(code), log.map(String::from).unwrap_or_default());
+                let log =
+                    format!("{}\n{}", ClError(code), log.map(String::from).unwrap_or_default());
                 DeviceError::Compile { device: self.id, program: source.name, log }
             },
         )?;

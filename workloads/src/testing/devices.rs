@@ -44,3 +44,5 @@ pub(crate) fn assert_compiles_for_cuda(program: &Program) {
         assert_eq!(kernel.spill_bytes, 0, "`{}` spills registers", kernel.name);
     }
 }
+
+mod conformance;

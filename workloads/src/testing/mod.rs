@@ -1,6 +1,7 @@
 //! What the tests of this crate share.
 
 pub(crate) mod grey;
+mod devices;
 mod oracle;
 
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use rand::rngs::ChaCha8Rng;
 
 use crate::image::Dimensions;
 
+pub(crate) use devices::{assert_compiles_for_cuda, each_queue, small_inputs_only};
 pub(crate) use oracle::oracle;
 
 pub(crate) fn seeded(seed: u64) -> ChaCha8Rng {
