@@ -57,6 +57,32 @@ impl Mask {
     pub fn words_mut(&mut self) -> &mut Image<u64> {
         &mut self.words
     }
+
+    /// The mask of the pixels that are not set in this one.
+    pub fn complement(&self) -> Self {
+        let mut complement = Self::for_overwrite(self.dimensions());
+        for (inverted, word) in complement.words.pixels_mut().iter_mut().zip(self.words.pixels()) {
+            *inverted = !word;
+        }
+        complement.clear_padding();
+        complement
+    }
+
+    /// Zeroes the bits past the last column.
+    pub(crate) fn clear_padding(&mut self) {
+        let (last, padding) = (self.words.width() - 1, self.words.width() * 64 - self.width);
+        self.words.rows_mut().for_each(|row| row[last] &= !0 >> padding);
+    }
+}
+
+/// The positions of a word's set bits, from the lowest.
+#[inline(always)]
+pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = std::num::NonZero::new(word)?.trailing_zeros();
+        word &= word - 1;
+        Some(bit as usize)
+    })
 }
 
 impl Data for Mask {

@@ -1,7 +1,8 @@
 //! What the tests of this crate share.
 
-pub(crate) mod grey;
 mod devices;
+pub(crate) mod grey;
+pub(crate) mod masks;
 mod oracle;
 
 use std::path::PathBuf;

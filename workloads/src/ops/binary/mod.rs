@@ -1,1 +1,39 @@
 //! Operations on masks and labels.
+//!
+//! [`FillHoles`], [`Opening`] and [`AreaFilter`] clean a mask. [`Label`] turns it into objects as it
+//! stands; [`DistanceTransform`], [`SmoothDistance`] and [`Watershed`] first split those that touch.
+//!
+//! In a label image 0 is background, and an object's pixels hold 1 + the row-order index of its
+//! first pixel. Lengths are in pixels. An image may have up to [`MOST_PIXELS`], and every
+//! operation that numbers pixels panics on a larger one.
+
+mod area_filter;
+mod chunks;
+mod components;
+mod distance;
+mod fill_holes;
+mod label;
+mod opening;
+mod segments;
+mod smooth_distance;
+mod watershed;
+
+use super::grey::{ParameterError, Scratch, check_length};
+
+pub use area_filter::AreaFilter;
+pub use components::Connectivity;
+pub use distance::DistanceTransform;
+pub use fill_holes::FillHoles;
+pub use label::Label;
+pub use opening::Opening;
+pub use smooth_distance::SmoothDistance;
+pub use watershed::Watershed;
+
+/// The largest [padded area](crate::image::Dimensions::padded_area) of an image, which lets a
+/// pixel's index and a direction share 32 bits.
+pub const MOST_PIXELS: usize = 1 << 29;
+
+/// Scratch memory whose fixed part covers margins and the rounding of each allocation.
+const fn scratch(per_pixel: usize) -> Scratch {
+    Scratch { fixed: 16 << 10, per_pixel }
+}

@@ -49,7 +49,11 @@ pub enum ParameterError {
     StainsAlike([f64; 3], [f64; 3]),
 }
 
-fn check_length(name: &'static str, pixels: f64, limit: f64) -> Result<(), ParameterError> {
+pub(super) fn check_length(
+    name: &'static str,
+    pixels: f64,
+    limit: f64,
+) -> Result<(), ParameterError> {
     let allowed = (0.0..=limit).contains(&pixels);
     allowed.then_some(()).ok_or(ParameterError::Length { name, pixels, limit })
 }

@@ -1,0 +1,153 @@
+//! The exact Euclidean distance transform, up to a limit.
+
+use fearless_simd::{Level, dispatch, mask8x64, mask16x32, prelude::*, u8x64, u16x32};
+use fearless_simd_macros::simd;
+use hetra::Buffer;
+
+use super::chunks::{CHUNK, load, select, store};
+use super::{ParameterError, Scratch, check_length, scratch};
+use crate::image::Image;
+use crate::mask::Mask;
+
+/// Columns searched on each side between two tests of whether to go on.
+const STRIDE: usize = 4;
+
+/// Gives each pixel its squared distance to the nearest unset pixel of the image, or the square of
+/// a limit if that is less.
+///
+/// The limit bounds both the reach and the time, even inside a blob as large as the image.
+#[derive(Clone, Copy, Debug)]
+pub struct DistanceTransform {
+    limit: u8,
+}
+
+impl DistanceTransform {
+    /// Measures distances up to `limit`, which is at most 255. Set pixels get at least 1.
+    pub fn new(limit: u32) -> Result<Self, ParameterError> {
+        check_length("distance limit", limit.into(), u8::MAX.into())?;
+        Ok(Self { limit: limit.max(1) as u8 })
+    }
+
+    /// Memory taken by [`Self::apply`].
+    pub fn host_scratch(&self) -> Scratch {
+        scratch(5)
+    }
+
+    /// The squared distances in `mask`.
+    pub fn apply(&self, mask: &Mask) -> Image<u16> {
+        dispatch!(Level::new(), simd => transform(simd, mask, self.limit))
+    }
+}
+
+/// Finds the distance within each column in two sweeps, and then searches along each row.
+#[simd]
+fn transform<S: Simd>(simd: S, mask: &Mask, limit: u8) -> Image<u16> {
+    let (words, width) = (mask.words(), mask.dimensions().width);
+    let step = |distances: &mut [u8; 64], word: u64| {
+        let further = u8x64::load_array_ref(simd, distances).min(limit - 1) + 1;
+        let next = mask8x64::from_bitmask(simd, word).select(further, u8x64::splat(simd, 0));
+        next.store_array(distances);
+        next
+    };
+
+    let mut running = vec![[limit; 64]; words.width()];
+    let mut downwards = Image::<[u8; 64]>::for_overwrite(words.dimensions());
+    for (row, words) in downwards.rows_mut().zip(words.rows()).rev() {
+        for ((saved, distances), &word) in row.iter_mut().zip(&mut running).zip(words) {
+            step(distances, word).store_array(saved);
+        }
+    }
+
+    running.fill([limit; 64]);
+    let margin = usize::from(limit).next_multiple_of(CHUNK);
+    let farthest = u16::from(limit).pow(2);
+    let mut in_column = Buffer::<u16>::for_overwrite(words.width() * 64 + 2 * margin);
+    let in_column = &mut *in_column;
+    in_column.fill(farthest);
+    let mut list = vec![0; 2 * words.width()];
+    let mut squares = Image::for_overwrite(mask.dimensions());
+    for (row, (words, downwards)) in squares.rows_mut().zip(words.rows().zip(downwards.rows())) {
+        let columns = in_column[margin..].as_chunks_mut::<64>().0.iter_mut().zip(&mut running);
+        for ((squares, upwards), (&word, downwards)) in columns.zip(words.iter().zip(downwards)) {
+            let (low, high) = step(upwards, word).min(*downwards).widen();
+            store(low * low, squares, 0);
+            store(high * high, squares, CHUNK);
+        }
+        in_column[margin + width..margin + words.len() * 64].fill(farthest);
+
+        row.fill(0);
+        let bits = |chunk: usize| (words[chunk / 2] >> (chunk % 2 * CHUNK)) as u32;
+        for &chunk in select(&mut list, 0..2 * words.len(), |chunk| bits(chunk) != 0) {
+            let x = chunk as usize * CHUNK;
+            let inside = mask16x32::from_bitmask(simd, bits(chunk as usize).into());
+            store(search_row(inside, &in_column[x..x + 2 * margin + CHUNK], margin), row, x);
+        }
+    }
+    squares
+}
+
+/// The least of `dx² + in_column[centre + lane + dx]` over `dx`, for each lane that is `inside`.
+#[inline(always)]
+fn search_row<S: Simd>(inside: mask16x32<S>, in_column: &[u16], centre: usize) -> u16x32<S> {
+    let simd = inside.token();
+    let mut least = inside.select(load(simd, in_column, centre), u16x32::splat(simd, 0));
+    let square = |dx: usize| (dx * dx).min(u16::MAX.into()) as u16;
+    let mut first = 1;
+    while least.simd_gt(square(first)).any_true() {
+        let left = &in_column[centre + 1 - first - STRIDE..][..CHUNK + STRIDE - 1];
+        let right = &in_column[centre + first..][..CHUNK + STRIDE - 1];
+        for step in 0..STRIDE {
+            let nearer = load(simd, left, STRIDE - 1 - step).min(load(simd, right, step));
+            least = least.min(nearer.saturating_add(square(first + step)));
+        }
+        first += STRIDE;
+    }
+    least
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::image::Dimensions;
+    use crate::testing::masks::{self, within};
+    use crate::testing::oracle;
+
+    #[test]
+    fn matches_a_search_of_the_neighbourhood() {
+        for mask in masks::assorted() {
+            for limit in [1, 2, 6] {
+                let expected = Image::from_fn(mask.dimensions(), |x, y| {
+                    within(mask.dimensions(), x, y, limit)
+                        .filter(|&(u, v)| !mask.get(u, v))
+                        .map(|(u, v)| u.abs_diff(x).pow(2) + v.abs_diff(y).pow(2))
+                        .fold(limit * limit, usize::min) as u16
+                });
+                assert_eq!(DistanceTransform::new(limit as u32).unwrap().apply(&mask), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn matches_scipy() {
+        let mut masks = masks::assorted();
+        masks.push(Mask::from_fn(Dimensions::new(600, 530), |x, y| (x, y) != (290, 270)));
+        for limit in [32, 255] {
+            // SciPy invents a background pixel for a mask that has none.
+            let lambda = format!(
+                "lambda mask: np.rint(np.minimum(\
+                    ndimage.distance_transform_edt(mask) + {limit} * mask.all(), {limit}) ** 2)"
+            );
+            let transform = DistanceTransform::new(limit).unwrap();
+            for (mask, expected) in
+                masks.iter().zip(oracle::<_, u16>(&lambda, &masks::as_bytes(&masks)))
+            {
+                assert_eq!(transform.apply(mask).pixels(), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn refuses_a_limit_that_is_too_large() {
+        assert!(DistanceTransform::new(256).is_err());
+    }
+}

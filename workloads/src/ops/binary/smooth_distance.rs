@@ -1,0 +1,192 @@
+//! From squared distances to the smooth relief that the watershed divides.
+
+use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*, u16x32, u32x16};
+use fearless_simd_macros::simd;
+
+use super::chunks::{CHUNK, RecentRows, load, select, store};
+use super::{ParameterError, Scratch, check_length, scratch};
+use crate::image::Image;
+
+/// A pass's weights sum to one, with this many bits of fraction.
+const WEIGHT_BITS: u32 = 8;
+
+/// Takes the root of each squared distance and smooths the result with a Gaussian.
+///
+/// Roots are rounded down to 1/16 pixel. Columns are smoothed and then rows, with zeros beyond the
+/// image, and each pass rounds to the nearest unit. A height is 0 exactly where the distance is.
+#[derive(Clone, Debug)]
+pub struct SmoothDistance {
+    /// From the centre outwards.
+    weights: Vec<u16>,
+}
+
+impl SmoothDistance {
+    /// The height of a distance of one pixel.
+    pub const UNITS_PER_PIXEL: u16 = 128;
+
+    /// The largest standard deviation.
+    pub const LARGEST_SIGMA: f64 = 5.0;
+
+    /// Smooths with the standard deviation `sigma`, which may be 0.
+    pub fn new(sigma: f64) -> Result<Self, ParameterError> {
+        check_length("distance's smoothing", sigma, Self::LARGEST_SIGMA)?;
+        let radius = (3.0 * sigma).ceil() as u32;
+        let bell = |offset: u32| libm::exp(-0.5 * (f64::from(offset) / sigma).powi(2));
+        let beyond = |offset: u32| (offset + 1..=radius).map(bell).sum::<f64>();
+        // Rounding the sums of the tails, rather than each weight, keeps the total exact.
+        let scale = f64::from(1 << WEIGHT_BITS) / (1.0 + 2.0 * beyond(0));
+        let tail = |offset| (scale * beyond(offset)).round() as u16;
+        let mut weights = vec![(1 << WEIGHT_BITS) - 2 * tail(0)];
+        let offsets = (1..=radius).take_while(|offset| tail(offset - 1) > 0);
+        weights.extend(offsets.map(|offset| tail(offset - 1) - tail(offset)));
+        Ok(Self { weights })
+    }
+
+    /// How far, along each axis, lie the pixels that a height depends on: at most 3 sigma, rounded up.
+    pub fn reach(&self) -> usize {
+        self.weights.len() - 1
+    }
+
+    /// Memory taken by [`Self::apply`].
+    pub fn host_scratch(&self) -> Scratch {
+        scratch(7)
+    }
+
+    /// The heights for these squared distances.
+    pub fn apply(&self, squares: &Image<u16>) -> Image<u16> {
+        dispatch!(Level::new(), simd => smooth(simd, squares, &self.weights))
+    }
+}
+
+#[simd]
+fn smooth<S: Simd>(simd: S, squares: &Image<u16>, weights: &[u16]) -> Image<u16> {
+    let (size, reach) = (squares.dimensions(), weights.len() - 1);
+    let mut roots = RecentRows::new(size, reach);
+    let mut blurred = vec![0; RecentRows::stride(size)];
+    let mut list = vec![0; size.width.div_ceil(CHUNK)];
+    let chunks = || (CHUNK..CHUNK + size.width).step_by(CHUNK);
+    let occupied = |row: &[u16], x: usize| load(simd, row, x).simd_ne(0).any_true();
+    let mut heights = Image::for_overwrite(size);
+
+    for newest in 0..size.height + reach {
+        if newest < size.height {
+            let row = roots.insert(newest, squares.row(newest));
+            for &x in select(&mut list, chunks(), |x| occupied(row, x)) {
+                store(root(load(simd, row, x as usize)), row, x as usize);
+            }
+        }
+        let Some(y) = newest.checked_sub(reach) else { continue };
+        let mut rows = [[&[][..]; 2]; 3 * SmoothDistance::LARGEST_SIGMA as usize + 1];
+        for (dy, pair) in (0..).zip(&mut rows[..=reach]) {
+            *pair = [roots.row(y, -dy), roots.row(y, dy)];
+        }
+        let centre = rows[0][0];
+
+        let is_read = |x| occupied(centre, x - reach) | occupied(centre, x + reach);
+        for &x in select(&mut list, chunks(), is_read) {
+            let x = x as usize;
+            let pair = |dy: usize| load(simd, rows[dy][0], x) + load(simd, rows[dy][1], x);
+            store(convolve(weights, load(simd, centre, x), pair), &mut blurred, x);
+        }
+        let row = heights.row_mut(y);
+        row.fill(0);
+        for &x in select(&mut list, chunks(), |x| occupied(centre, x)) {
+            let x = x as usize;
+            let pair = |dx| load(simd, &blurred, x - dx) + load(simd, &blurred, x + dx);
+            let height = convolve(weights, load(simd, &blurred, x), pair).max(1);
+            let inside = load(simd, centre, x).simd_ne(0);
+            store(inside.select(height, u16x32::splat(simd, 0)), row, x - CHUNK);
+        }
+    }
+    heights
+}
+
+/// Square roots in height units, which fit 15 bits. Below 2²⁴, truncating an `f32` root is exact.
+#[inline(always)]
+fn root<S: Simd>(squares: u16x32<S>) -> u16x32<S> {
+    #[inline(always)]
+    fn sixteenths<S: Simd>(squares: u32x16<S>) -> u32x16<S> {
+        let squares: f32x16<S> = (squares << 8).cast_signed().to_float();
+        squares.sqrt().to_int::<i32x16<S>>().cast_unsigned()
+    }
+    let (low, high) = squares.widen();
+    sixteenths(low).relaxed_narrow(sixteenths(high)) * (SmoothDistance::UNITS_PER_PIXEL / 16)
+}
+
+/// The rounded, weighted mean. `pair(offset)` is the sum of the two values at that offset.
+#[inline(always)]
+fn convolve<S: Simd>(
+    weights: &[u16],
+    centre: u16x32<S>,
+    pair: impl Fn(usize) -> u16x32<S>,
+) -> u16x32<S> {
+    // The high and the low bytes are summed apart, so that neither sum needs wider lanes.
+    let (mut high, mut whole) = ((centre >> WEIGHT_BITS) * weights[0], centre * weights[0]);
+    for (offset, &weight) in weights.iter().enumerate().skip(1) {
+        let values = pair(offset);
+        high += (values >> WEIGHT_BITS) * weight;
+        whole += values * weight;
+    }
+    // `whole` has wrapped, but the low bytes' share of it is less than 2¹⁶ and so is intact.
+    let low = whole - (high << WEIGHT_BITS);
+    high + ((low + (1 << (WEIGHT_BITS - 1))) >> WEIGHT_BITS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::image::Dimensions;
+    use crate::ops::binary::DistanceTransform;
+    use crate::testing::{masks, oracle};
+
+    fn plain_smooth(squares: &Image<u16>, weights: &[u16]) -> Image<u16> {
+        let size = squares.dimensions();
+        let pass = |centre: usize, length: usize, value: &dyn Fn(usize) -> u16| {
+            let places =
+                centre.saturating_sub(weights.len() - 1)..length.min(centre + weights.len());
+            let terms =
+                places.map(|at| u32::from(weights[at.abs_diff(centre)]) * u32::from(value(at)));
+            ((terms.sum::<u32>() + 128) / 256) as u16
+        };
+        let roots =
+            Image::from_fn(size, |x, y| (u32::from(squares.get(x, y)) * 256).isqrt() as u16 * 8);
+        let columns = Image::from_fn(size, |x, y| pass(y, size.height, &|v| roots.get(x, v)));
+        Image::from_fn(size, |x, y| match squares.get(x, y) {
+            0 => 0,
+            _ => pass(x, size.width, &|u| columns.get(u, y)).max(1),
+        })
+    }
+
+    #[test]
+    fn matches_the_definition() {
+        let mut images = masks::reliefs();
+        images.push(Image::from_fn(Dimensions::new(256, 256), |x, y| (256 * y + x) as u16));
+        for sigma in [0.0, 0.0625, 0.5, 1.0, 2.5, SmoothDistance::LARGEST_SIGMA] {
+            let smooth = SmoothDistance::new(sigma).unwrap();
+            for squares in &images {
+                assert_eq!(smooth.apply(squares), plain_smooth(squares, &smooth.weights));
+            }
+        }
+    }
+
+    #[test]
+    fn is_within_an_eighth_of_a_pixel_of_scipy() {
+        let transform = DistanceTransform::new(20).unwrap();
+        let images: Vec<_> = masks::assorted().iter().map(|mask| transform.apply(mask)).collect();
+        let lambda = "lambda squares: \
+            (squares > 0) * ndimage.gaussian_filter(squares ** 0.5, 1.5, mode='constant')";
+        for (squares, expected) in images.iter().zip(oracle::<_, f32>(lambda, &images)) {
+            let heights = SmoothDistance::new(1.5).unwrap().apply(squares);
+            for (&height, expected) in heights.pixels().iter().zip(expected) {
+                assert!((f32::from(height) / 128.0 - expected).abs() < 0.125);
+            }
+        }
+    }
+
+    #[test]
+    fn refuses_a_sigma_out_of_range() {
+        for sigma in [-0.1, 5.1, f64::NAN, f64::INFINITY] {
+            assert!(SmoothDistance::new(sigma).is_err());
+        }
+    }
+}
