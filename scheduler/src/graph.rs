@@ -1,0 +1,134 @@
+//! The unfinished tasks, and the values that connect them.
+
+use slab::Slab;
+use smallvec::SmallVec;
+
+use crate::{ClassSet, Extent, OperationId, TaskId, ValueId};
+
+/// Who is responsible for moving a task on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// The values that it waits for.
+    Waiting,
+    /// The policy.
+    Ready,
+    /// A worker.
+    Assigned,
+}
+
+#[derive(Debug)]
+pub(crate) struct Task {
+    pub(crate) serial: u32,
+    pub(crate) operation: OperationId,
+    pub(crate) size: u64,
+    pub(crate) sized_by_inputs: bool,
+    /// The inputs, then the outputs.
+    pub(crate) values: SmallVec<[ValueId; 4]>,
+    pub(crate) input_count: u32,
+    pub(crate) pending_inputs: u32,
+    pub(crate) stage: Stage,
+    /// Whether its outputs have been produced or failed.
+    ///
+    /// A task that is cancelled, or whose input fails, is settled on the spot but stays where it
+    /// is, and is retired when its turn comes. So no list is ever searched for it, and a policy
+    /// needs no way to take a task back.
+    pub(crate) settled: bool,
+    /// The classes with which it was last announced to the policy.
+    pub(crate) eligible: ClassSet,
+    /// The classes on which it met a device fault.
+    pub(crate) refused: ClassSet,
+}
+
+impl Task {
+    #[inline]
+    pub(crate) fn inputs(&self) -> &[ValueId] {
+        &self.values[..self.input_count as usize]
+    }
+
+    #[inline]
+    pub(crate) fn outputs(&self) -> &[ValueId] {
+        &self.values[self.input_count as usize..]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Pending { producer: u32 },
+    Produced,
+    Failed,
+}
+
+#[derive(Debug)]
+pub(crate) struct Value {
+    /// An upper bound until the value is produced.
+    pub(crate) extent: Extent,
+    pub(crate) status: Status,
+    /// The slots of the tasks that wait for it, once for each time that they read it.
+    pub(crate) waiting: SmallVec<[u32; 4]>,
+    /// The shell's references, and one for each place that it has in a task's `values`.
+    pub(crate) holds: u32,
+    /// Whether the shell wants it on the host.
+    pub(crate) fetched: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Graph {
+    pub(crate) tasks: Slab<Task>,
+    pub(crate) values: Slab<Value>,
+    pub(crate) next_serial: u32,
+}
+
+impl Graph {
+    #[inline]
+    pub(crate) fn task(&self, task: TaskId) -> &Task {
+        self.find(task).expect("the task has ended")
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, task: TaskId) -> Option<&Task> {
+        self.tasks.get(task.index()).filter(|record| record.serial == task.serial)
+    }
+
+    #[inline]
+    pub(crate) fn task_mut(&mut self, task: TaskId) -> &mut Task {
+        &mut self.tasks[task.index()]
+    }
+
+    #[inline]
+    pub(crate) fn task_in(&self, slot: u32) -> TaskId {
+        TaskId { serial: self.tasks[slot as usize].serial, slot }
+    }
+
+    pub(crate) fn task_ids(&self) -> impl Iterator<Item = TaskId> {
+        self.tasks.iter().map(|(slot, task)| TaskId { serial: task.serial, slot: slot as u32 })
+    }
+
+    #[inline]
+    pub(crate) fn value(&self, value: ValueId) -> &Value {
+        &self.values[value.index()]
+    }
+
+    #[inline]
+    pub(crate) fn value_mut(&mut self, value: ValueId) -> &mut Value {
+        &mut self.values[value.index()]
+    }
+
+    /// The task that has yet to produce a value.
+    pub(crate) fn producer(&self, value: ValueId) -> Option<TaskId> {
+        match self.value(value).status {
+            Status::Pending { producer } => Some(self.task_in(producer)),
+            Status::Produced | Status::Failed => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn add_value(&mut self, extent: Extent, status: Status, holds: u32) -> ValueId {
+        let value = Value { extent, status, waiting: SmallVec::new(), holds, fetched: false };
+        ValueId::new(self.values.insert(value))
+    }
+
+    #[inline]
+    pub(crate) fn largest_size(&self, values: &[ValueId]) -> u64 {
+        values.iter().map(|&value| self.value(value).extent.size).max().unwrap_or(1)
+    }
+}

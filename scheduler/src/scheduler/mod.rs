@@ -1,0 +1,334 @@
+//! The state machine: the events that it takes, and the life of a task that succeeds.
+
+mod dispatch;
+mod failure;
+
+use std::collections::VecDeque;
+
+use smallvec::SmallVec;
+
+use crate::graph::{Stage, Status, Task};
+use crate::state::{Operation, State};
+use crate::worker::Assignment;
+use crate::{
+    Action, Cause, ClassSet, CostModel, Extent, MemoryId, Nanos, OperationId, OperationSpec,
+    Platform, Policy, TaskId, TaskSpec, ValueId, View, WorkerId,
+};
+use dispatch::Roster;
+pub use failure::Fault;
+
+/// What [`Scheduler::submit`] made.
+#[derive(Clone, Debug)]
+pub struct Submitted {
+    /// The task.
+    pub task: TaskId,
+    outputs: SmallVec<[ValueId; 4]>,
+}
+
+impl Submitted {
+    /// Its outputs, each of which the caller now holds once.
+    #[inline]
+    pub fn outputs(&self) -> &[ValueId] {
+        &self.outputs
+    }
+}
+
+/// What a worker learned by running a task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Completion {
+    /// How long it took, unless that says nothing of the next time, as when it compiled a kernel.
+    pub duration: Option<Nanos>,
+    /// How large its first output turned out, if not as expected.
+    pub output: Option<Extent>,
+}
+
+/// Tracks tasks, values and memory, and asks a policy where each task should run.
+///
+/// A shell reports any number of events, calls [`dispatch`](Self::dispatch), and then takes
+/// [`next_action`](Self::next_action) until there is none. Ids are reused, so it must also take
+/// the actions of earlier events before it adds a value or a task, unless those events only added.
+pub struct Scheduler {
+    state: State,
+    policy: Box<dyn Policy>,
+    actions: VecDeque<Action>,
+    roster: Roster,
+    /// The tasks that the policy holds, and how many of those are settled.
+    queued: usize,
+    queued_settled: usize,
+    /// The tasks that workers hold.
+    assigned: usize,
+    lost_memories: Vec<MemoryId>,
+}
+
+impl Scheduler {
+    /// A scheduler with no tasks.
+    pub fn new(platform: Platform, policy: Box<dyn Policy>) -> Self {
+        Self {
+            roster: Roster::new(&platform),
+            state: State::new(platform),
+            policy,
+            actions: VecDeque::new(),
+            queued: 0,
+            queued_settled: 0,
+            assigned: 0,
+            lost_memories: Vec::new(),
+        }
+    }
+
+    /// The state, as a policy sees it.
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        self.state.view()
+    }
+
+    /// The policy's name.
+    pub fn policy_name(&self) -> &str {
+        self.policy.name()
+    }
+
+    /// The estimates, for changing their settings.
+    pub fn costs_mut(&mut self) -> &mut CostModel {
+        &mut self.state.costs
+    }
+
+    /// The number of tasks on record.
+    pub fn task_count(&self) -> usize {
+        self.state.graph.tasks.len()
+    }
+
+    /// The number of values on record.
+    pub fn value_count(&self) -> usize {
+        self.state.graph.values.len()
+    }
+
+    /// The next thing that the shell must do.
+    #[inline]
+    pub fn next_action(&mut self) -> Option<Action> {
+        self.actions.pop_front()
+    }
+
+    /// Adds a kind of task.
+    pub fn add_operation(&mut self, spec: OperationSpec) -> OperationId {
+        self.state.costs.add_operation(&spec.priors);
+        let classes = spec.priors.iter().map(|&(class, _)| class).collect();
+        self.state.operations.push(Operation { spec, classes });
+        OperationId::new(self.state.operations.len() - 1)
+    }
+
+    /// Adds a value that exists on the host. The caller holds it once.
+    pub fn add_value(&mut self, extent: Extent) -> ValueId {
+        self.state.graph.add_value(extent, Status::Produced, 1)
+    }
+
+    /// Adds a task. Its inputs were added before it, so there can be no cycle.
+    pub fn submit(&mut self, spec: TaskSpec) -> Submitted {
+        let graph = &mut self.state.graph;
+        let slot = u32::try_from(graph.tasks.vacant_key()).expect("out of TaskIds");
+        let task = TaskId { serial: graph.next_serial, slot };
+        graph.next_serial = graph.next_serial.wrapping_add(1);
+
+        let (mut pending_inputs, mut failed_input) = (0, None);
+        for &input in spec.inputs {
+            let value = graph.value_mut(input);
+            value.holds += 1;
+            match value.status {
+                Status::Pending { .. } => {
+                    value.waiting.push(slot);
+                    pending_inputs += 1;
+                }
+                Status::Produced => {}
+                Status::Failed => failed_input = failed_input.or(Some(input)),
+            }
+        }
+
+        let size = spec.stated.map_or_else(|| graph.largest_size(spec.inputs), |task| task.size);
+        let derived = [self.state.operations[spec.operation.index()].spec.output_bytes.whole(size)];
+        let mut values = SmallVec::from_slice(spec.inputs);
+        for &bytes in spec.stated.map_or(&derived[..], |task| task.output_bytes) {
+            let held_by_task_and_caller = 2;
+            let status = Status::Pending { producer: slot };
+            values.push(graph.add_value(Extent { size, bytes }, status, held_by_task_and_caller));
+        }
+        let outputs = SmallVec::from_slice(&values[spec.inputs.len()..]);
+        graph.tasks.insert(Task {
+            serial: task.serial,
+            operation: spec.operation,
+            size,
+            sized_by_inputs: spec.stated.is_none(),
+            values,
+            input_count: spec.inputs.len() as u32,
+            pending_inputs,
+            stage: Stage::Waiting,
+            settled: false,
+            eligible: ClassSet::default(),
+            refused: ClassSet::default(),
+        });
+
+        if let Some(input) = failed_input {
+            self.fail(task, Cause::Input(input));
+        }
+        if pending_inputs == 0 {
+            self.announce(task);
+        }
+        Submitted { task, outputs }
+    }
+
+    /// Adds a hold on a value that the caller already holds.
+    pub fn hold(&mut self, value: ValueId) {
+        self.state.graph.value_mut(value).holds += 1;
+    }
+
+    /// Gives up one hold. A value is freed when nobody holds it and no task refers to it.
+    #[inline]
+    pub fn release(&mut self, value: ValueId) {
+        self.state.graph.value_mut(value).holds -= 1;
+        self.free_if_unused(value);
+    }
+
+    /// Has a value copied to the host once it exists, if it is not produced there.
+    pub fn fetch(&mut self, value: ValueId) {
+        let record = self.state.graph.value_mut(value);
+        record.fetched = true;
+        if record.status == Status::Produced {
+            self.state.residency.bring_to_host(value, &mut self.actions);
+        }
+    }
+
+    /// Reports that a worker finished its task. Returns whether the outputs are wanted, which they
+    /// are not if the task was cancelled or the worker was lost meanwhile.
+    pub fn task_done(&mut self, now: Nanos, worker: WorkerId, completion: Completion) -> bool {
+        self.state.now = now;
+        let Some(task) = self.end_run(worker) else { return false };
+        let record = self.state.graph.task_mut(task);
+        if let Some(duration) = completion.duration {
+            let class = self.state.platform.class_of(worker);
+            self.state.costs.record(record.operation, class, record.size, duration);
+        }
+        let wanted = !std::mem::replace(&mut record.settled, true);
+        if wanted {
+            let mut extent = completion.output;
+            for position in record.input_count as usize..record.values.len() {
+                let output = self.state.graph.task(task).values[position];
+                self.produce(output, extent.take(), worker);
+            }
+        }
+        self.retire(task);
+        wanted
+    }
+
+    /// Reports that a copy has landed. Returns whether it is wanted, which it is not if the memory
+    /// at either end was lost meanwhile.
+    pub fn copy_done(&mut self, value: ValueId, from: MemoryId, to: MemoryId) -> bool {
+        let wanted = !self.lost_memories.iter().any(|&lost| lost == from || lost == to);
+        if wanted {
+            self.state.residency.arrived(value, to, &mut self.actions);
+            self.free_if_unused(value);
+        }
+        wanted
+    }
+
+    fn produce(&mut self, output: ValueId, extent: Option<Extent>, worker: WorkerId) {
+        let memory = self.state.platform.memory_of(worker);
+        let value = self.state.graph.value_mut(output);
+        value.status = Status::Produced;
+        value.extent = extent.unwrap_or(value.extent);
+        let (bytes, readers) = (value.extent.bytes, std::mem::take(&mut value.waiting));
+        self.state.residency.add(output, bytes, memory);
+        if value.fetched {
+            self.state.residency.bring_to_host(output, &mut self.actions);
+        }
+        for &slot in &readers {
+            let reader = self.state.graph.task_in(slot);
+            if let Some(planned) = self.policy.planned_worker(reader)
+                && !self.state.workers[planned.index()].lost
+                && self.state.spec_of(self.state.graph.task(reader)).host_inputs == 0
+            {
+                let destination = self.state.platform.memory_of(planned);
+                self.state.residency.prefetch(output, bytes, destination, &mut self.actions);
+            }
+            if self.input_resolved(reader) {
+                if memory != MemoryId::HOST {
+                    self.state.workers[worker.index()].unlocked.push(reader);
+                }
+                self.resize(reader);
+                self.announce(reader);
+            }
+        }
+    }
+
+    /// Returns whether that was the last input that the task waited for.
+    #[inline]
+    fn input_resolved(&mut self, task: TaskId) -> bool {
+        let record = self.state.graph.task_mut(task);
+        record.pending_inputs -= 1;
+        record.pending_inputs == 0
+    }
+
+    /// Replaces a size that was worked out from estimates by the one from the real inputs.
+    fn resize(&mut self, task: TaskId) {
+        let record = self.state.graph.task(task);
+        if record.sized_by_inputs {
+            let size = self.state.graph.largest_size(record.inputs());
+            let bytes = self.state.spec_of(record).output_bytes.whole(size);
+            let output = record.outputs()[0];
+            self.state.graph.task_mut(task).size = size;
+            self.state.graph.value_mut(output).extent = Extent { size, bytes };
+        }
+    }
+
+    /// Hands the policy a task that nothing else holds, or ends it if it cannot run.
+    fn announce(&mut self, task: TaskId) {
+        let record = self.state.graph.task(task);
+        let eligible = self.state.classes_for(record);
+        if record.settled || eligible.is_empty() {
+            self.fail(task, Cause::NoDevice(task));
+            self.retire(task);
+            return;
+        }
+        let record = self.state.graph.task_mut(task);
+        (record.stage, record.eligible) = (Stage::Ready, eligible);
+        self.queued += 1;
+        self.policy.task_ready(task, &self.state.view());
+    }
+
+    /// Takes a worker's running task from it, or returns `None` if its loss already did.
+    fn end_run(&mut self, worker: WorkerId) -> Option<TaskId> {
+        let record = &mut self.state.workers[worker.index()];
+        if record.lost {
+            return None;
+        }
+        record.running_since.take().expect("the worker was not running a task");
+        record.unlocked.clear();
+        let task = self.unassign_front(worker);
+        self.roster.reported(worker, &self.state.platform);
+        task
+    }
+
+    /// Takes the first task off a worker's queue, and gives back the memory reserved for it.
+    fn unassign_front(&mut self, worker: WorkerId) -> Option<TaskId> {
+        let Assignment { task, claim, .. } =
+            self.state.workers[worker.index()].queue.pop_front()?;
+        if let Some(claim) = claim {
+            self.state.residency.release(self.state.platform.memory_of(worker), &claim);
+        }
+        self.assigned -= 1;
+        Some(task)
+    }
+
+    fn retire(&mut self, task: TaskId) {
+        let record = self.state.graph.tasks.remove(task.index());
+        for &value in &record.values {
+            self.release(value);
+        }
+        self.actions.push_back(Action::Retire { task });
+    }
+
+    #[inline]
+    fn free_if_unused(&mut self, value: ValueId) {
+        if self.state.graph.value(value).holds == 0 && !self.state.residency.is_moving(value) {
+            self.state.graph.values.remove(value.index());
+            self.state.residency.remove(value);
+            self.actions.push_back(Action::Free { value });
+        }
+    }
+}

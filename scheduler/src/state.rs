@@ -1,0 +1,131 @@
+//! Everything that a policy may look at, apart from the policy itself.
+
+use crate::graph::{Graph, Task};
+use crate::residency::{Claim, Residency};
+use crate::worker::Worker;
+use crate::{
+    ClassId, ClassSet, CostModel, MemoryId, Nanos, OperationSpec, Platform, Role, TaskId, ValueId,
+    View,
+};
+
+#[derive(Debug)]
+pub(crate) struct Operation {
+    pub(crate) spec: OperationSpec,
+    /// The classes that have a form of it that works.
+    pub(crate) classes: ClassSet,
+}
+
+#[derive(Debug)]
+pub(crate) struct State {
+    /// The time of the latest call that gave one.
+    pub(crate) now: Nanos,
+    pub(crate) platform: Platform,
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) costs: CostModel,
+    pub(crate) graph: Graph,
+    pub(crate) residency: Residency,
+    pub(crate) workers: Vec<Worker>,
+    pub(crate) accelerators: ClassSet,
+    fallbacks: ClassSet,
+    /// The classes that have a worker left.
+    alive: ClassSet,
+    /// Those of them whose memory has a limit, and the smallest limit of each.
+    bounded: ClassSet,
+    capacity: Vec<u64>,
+}
+
+impl State {
+    pub(crate) fn new(platform: Platform) -> Self {
+        let mut state = Self {
+            now: 0,
+            operations: Vec::new(),
+            costs: CostModel::new(platform.classes().len()),
+            graph: Graph::default(),
+            residency: Residency::new(&platform),
+            workers: platform.workers().map(|_| Worker::default()).collect(),
+            accelerators: platform.classes_with(Role::Accelerator),
+            fallbacks: platform.classes_with(Role::Fallback),
+            alive: ClassSet::default(),
+            bounded: ClassSet::default(),
+            capacity: Vec::new(),
+            platform,
+        };
+        state.survey_workers();
+        state
+    }
+
+    #[inline]
+    pub(crate) fn view(&self) -> View<'_> {
+        View { state: self }
+    }
+
+    /// Notes what each class can still do.
+    pub(crate) fn survey_workers(&mut self) {
+        (self.alive, self.bounded) = Default::default();
+        self.capacity = vec![u64::MAX; self.platform.classes().len()];
+        for worker in self.platform.workers().filter(|worker| !self.workers[worker.index()].lost) {
+            let class = self.platform.class_of(worker);
+            self.alive.insert(class);
+            if let Some(budget) = self.platform.memory(self.platform.memory_of(worker)).budget {
+                self.bounded.insert(class);
+                self.capacity[class.index()] = budget.min(self.capacity[class.index()]);
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn spec_of(&self, task: &Task) -> &OperationSpec {
+        &self.operations[task.operation.index()].spec
+    }
+
+    /// The classes that could run a task now.
+    #[inline]
+    pub(crate) fn classes_for(&self, task: &Task) -> ClassSet {
+        let supported = self.operations[task.operation.index()].classes;
+        let mut classes = supported.intersection(self.alive).difference(task.refused);
+        if !classes.intersection(self.bounded).is_empty() {
+            let bytes = self.claim_of(task).bytes();
+            classes =
+                classes.iter().filter(|class| bytes <= self.capacity[class.index()]).collect();
+        }
+        let preferred = classes.difference(self.fallbacks);
+        if preferred.is_empty() { classes } else { preferred }
+    }
+
+    /// Whether nothing has ruled out one of a task's eligible classes since it was announced.
+    #[inline]
+    pub(crate) fn still_runs_on(&self, task: &Task, class: ClassId) -> bool {
+        self.operations[task.operation.index()].classes.contains(class)
+    }
+
+    /// What a task needs of a device's memory.
+    pub(crate) fn claim_of(&self, task: &Task) -> Claim {
+        let spec = self.spec_of(task);
+        let bytes = |value: ValueId| self.graph.value(value).extent.bytes;
+        let inputs = task.inputs().iter().enumerate();
+        let on_device = inputs.filter(|&(position, _)| !spec.reads_on_host(position));
+        let outputs = task.outputs().iter().map(|&output| bytes(output));
+        Claim::new(
+            on_device.map(|(_, &input)| (input, bytes(input))),
+            outputs.fold(spec.scratch_bytes.whole(task.size), u64::saturating_add),
+        )
+    }
+
+    /// Each input of a task, with the memory in which a worker that computes in `memory` reads it.
+    #[inline]
+    pub(crate) fn reads(
+        &self,
+        task: TaskId,
+        memory: MemoryId,
+    ) -> impl Iterator<Item = (ValueId, MemoryId)> {
+        (0..self.graph.task(task).inputs().len()).map(move |input| self.read(task, input, memory))
+    }
+
+    /// One of [`Self::reads`].
+    #[inline]
+    pub(crate) fn read(&self, task: TaskId, input: usize, memory: MemoryId) -> (ValueId, MemoryId) {
+        let task = self.graph.task(task);
+        let on_host = self.spec_of(task).reads_on_host(input);
+        (task.inputs()[input], if on_host { MemoryId::HOST } else { memory })
+    }
+}
