@@ -1,1 +1,44 @@
-//! Scheduling policies.
+//! Scheduling policies for Hetra, one a file.
+//!
+//! They use nothing but the public [`Policy`] trait, so any crate can write another.
+
+#![forbid(unsafe_code)]
+
+mod class_queues;
+mod fcfs;
+mod heft;
+mod padas;
+mod pams;
+mod rank;
+
+pub use fcfs::Fcfs;
+pub use heft::Heft;
+use hetra_scheduler::Policy;
+pub use padas::Padas;
+pub use pams::Pams;
+
+/// The policy used when none is chosen.
+pub type DefaultPolicy = Pams;
+
+const BUILT_IN: &[fn() -> Box<dyn Policy>] =
+    &[boxed::<Fcfs>, boxed::<Heft>, boxed::<Padas>, boxed::<Pams>];
+
+fn boxed<P: Policy + Default + 'static>() -> Box<dyn Policy> {
+    Box::new(P::default())
+}
+
+/// A name that no built-in policy has.
+#[derive(Debug, thiserror::Error)]
+#[error("no policy is called `{0}`; choose from {names}", names = names().join(", "))]
+pub struct UnknownPolicy(String);
+
+/// The names of the built-in policies.
+pub fn names() -> Vec<String> {
+    BUILT_IN.iter().map(|new| new().name().to_owned()).collect()
+}
+
+/// A new instance of a built-in policy.
+pub fn by_name(name: &str) -> Result<Box<dyn Policy>, UnknownPolicy> {
+    let mut policies = BUILT_IN.iter().map(|new| new());
+    policies.find(|policy| policy.name() == name).ok_or_else(|| UnknownPolicy(name.into()))
+}
