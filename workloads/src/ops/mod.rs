@@ -6,3 +6,5 @@
 pub mod binary;
 
 pub mod grey;
+
+pub mod scan;
