@@ -1,5 +1,7 @@
 //! Whole-slide image analysis on the Hetra runtime.
 
+pub mod features;
+
 pub mod image;
 
 pub mod mask;

@@ -1,0 +1,29 @@
+//! Derives the table's columns from integer records.
+//!
+//! Only arithmetic, square roots and `libm` are used, which give the same bits on every machine.
+
+mod levels;
+mod shape;
+#[cfg(test)]
+mod tests;
+
+pub use levels::{gradient_columns, stain_columns};
+pub use shape::shape_columns;
+
+use crate::table::{Column, Values};
+
+/// A column for each name, from a row of values for each object.
+fn float_columns<const N: usize>(
+    names: [String; N],
+    rows: impl ExactSizeIterator<Item = [f64; N]>,
+) -> [Column; N] {
+    let mut columns = [(); N].map(|()| Vec::with_capacity(rows.len()));
+    for row in rows {
+        for (column, value) in columns.iter_mut().zip(row) {
+            // Adding zero clears the sign of a negative zero; a NaN's sign depends on the machine.
+            column.push(if value.is_nan() { f32::NAN } else { value as f32 + 0.0 });
+        }
+    }
+    let mut columns = columns.into_iter().map(Values::Floats);
+    names.map(|name| Column { name, values: columns.next().expect("a column for each name") })
+}

@@ -1,0 +1,67 @@
+//! The integer sums from which an object's position and form follow.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Run;
+use crate::image::Tile;
+
+/// Sums over an object's pixels, in the window's coordinates. Kernels share this layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Shape {
+    pub sum_x: u64,
+    pub sum_y: u64,
+    pub sum_xx: u64,
+    pub sum_xy: u64,
+    pub sum_yy: u64,
+    pub area: u32,
+    /// The first column that holds a pixel.
+    pub left: u32,
+    /// The first column past the object.
+    pub right: u32,
+    pub label: u32,
+    pub first_run: u32,
+    pub run_count: u32,
+}
+
+impl Shape {
+    pub(super) const EMPTY: Self = Self {
+        sum_x: 0,
+        sum_y: 0,
+        sum_xx: 0,
+        sum_xy: 0,
+        sum_yy: 0,
+        area: 0,
+        left: u32::MAX,
+        right: 0,
+        label: u32::MAX,
+        first_run: 0,
+        run_count: 0,
+    };
+
+    /// Takes in a run of a window that is `width` pixels wide.
+    #[inline]
+    pub(super) fn add(&mut self, run: Run, width: u32) {
+        let (start, end, y) = (u64::from(run.start), u64::from(run.end), u64::from(run.y));
+        let length = end - start;
+        let sum_x = length * (start + end - 1) / 2;
+        self.sum_x += sum_x;
+        self.sum_y += length * y;
+        self.sum_xx += length * start * (end - 1) + length * (length - 1) * (2 * length - 1) / 6;
+        self.sum_xy += sum_x * y;
+        self.sum_yy += length * y * y;
+        self.area += length as u32;
+        self.left = self.left.min(run.start.into());
+        self.right = self.right.max(run.end.into());
+        self.label = self.label.min(run.y * width + u32::from(run.start) + 1);
+        self.run_count += 1;
+    }
+
+    pub(super) fn is_owned_by(&self, Tile { core, window, .. }: &Tile) -> bool {
+        let area = u64::from(self.area);
+        // The centroid is sum / area + 1/2, and the core's sides are whole numbers.
+        let pixel = |sum: u64| ((2 * sum + area) / (2 * area)) as usize;
+        (core.x..core.right()).contains(&(window.x + pixel(self.sum_x)))
+            && (core.y..core.bottom()).contains(&(window.y + pixel(self.sum_y)))
+    }
+}
