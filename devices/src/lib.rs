@@ -32,6 +32,7 @@ mod pool;
 mod queue;
 mod staging;
 mod stream;
+mod topology;
 
 pub use cuda::{KernelResources, cuda_resources};
 pub use device::Device;
@@ -42,3 +43,4 @@ pub use error::DeviceError;
 pub use launch::{Arg, Grid, Program};
 pub use pool::DeviceBuffer;
 pub use queue::Queue;
+pub use topology::{Placement, Seat, Topology};
