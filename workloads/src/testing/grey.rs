@@ -1,9 +1,14 @@
 //! Inputs and plain definitions for testing the grey operations.
 
+use std::fmt::Debug;
+
 use bytemuck::Pod;
 use fearless_simd::Level;
+use hetra::devices::{DeviceError, Queue};
+use hetra::{OnDevice, Portable};
 use rand::RngExt;
 
+use super::small_inputs_only;
 use super::{odd_sizes, seeded};
 use crate::image::{Dimensions, Image, Rgb};
 
@@ -24,7 +29,10 @@ pub(crate) fn simd_levels() -> Vec<Level> {
 
 /// The odd sizes, and some that take several strips.
 fn sizes() -> impl Iterator<Item = Dimensions> {
-    odd_sizes().chain([Dimensions::new(600, 45), Dimensions::new(2700, 3)])
+    odd_sizes().chain(
+        [(600, 45), (2700, 3), (530, 2), (3, 110)]
+            .map(|(width, height)| Dimensions::new(width, height)),
+    )
 }
 
 pub(crate) fn colour_images() -> Vec<Image<Rgb>> {
@@ -109,4 +117,26 @@ pub(crate) fn assert_within(tolerance: f64, image: &Image<u8>, expected: &[f64])
         let error = (f64::from(pixel) - expected).abs();
         assert!(error <= tolerance, "{image:?} at {index}: {pixel} is not {expected}");
     }
+}
+
+/// Checks that an operation gives `expected` on a device, and leaves its inputs as they were.
+pub(crate) fn assert_on_device<T, Output, const N: usize>(
+    queue: &mut Queue,
+    inputs: [&Image<T>; N],
+    expected: &Output,
+    operation: impl FnOnce(
+        &mut Queue,
+        [&OnDevice<Image<T>>; N],
+    ) -> Result<OnDevice<Output>, DeviceError>,
+) where
+    T: Pod + PartialEq + Send + Sync,
+    Output: Portable + PartialEq + Debug,
+{
+    if small_inputs_only(queue) && inputs[0].dimensions().area() > 1100 {
+        return;
+    }
+    let uploaded = inputs.map(|input| OnDevice::upload(queue, input).unwrap());
+    let output = operation(queue, uploaded.each_ref()).unwrap();
+    assert_eq!(&output.download(queue).unwrap(), expected);
+    assert_eq!(uploaded.map(|input| input.download(queue).unwrap()).each_ref(), inputs);
 }

@@ -4,10 +4,15 @@ use std::array;
 
 use fearless_simd::{Level, dispatch, i16x32, prelude::*, u8x64, u16x32};
 use fearless_simd_macros::simd;
+use hetra::OnDevice;
+use hetra::devices::{DeviceError, Program, Queue, args};
 
 use super::stencil::LANES;
-use super::{ParameterError, Scratch};
+use super::{ParameterError, Scratch, runs};
 use crate::image::{Image, Rgb};
+
+static PROGRAM: Program =
+    Program::new("deconvolve", &[runs::SOURCE, include_str!("deconvolve.cl")]);
 
 type Vector = [f64; 3];
 
@@ -66,9 +71,29 @@ impl Deconvolve {
         Scratch::NONE
     }
 
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        Scratch::TABLES
+    }
+
     /// The amount of the stain in each pixel.
     pub fn apply(&self, image: &Image<Rgb>) -> Image<u8> {
         self.apply_at(Level::new(), image)
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        image: &OnDevice<Image<Rgb>>,
+    ) -> Result<OnDevice<Image<u8>>, DeviceError> {
+        let terms = queue.upload_slice(&self.terms)?;
+        let stain = runs::blank(queue, image.header)?;
+        let pixels = image.header.area() as u64;
+        let args = args![&image.buffer, &stain.buffer, pixels, &terms, self.fraction_bits];
+        // SAFETY: both images have that many pixels, and the last run ends in their padding.
+        unsafe { queue.launch(&PROGRAM, "deconvolve", runs::all_runs(image.header), args)? };
+        Ok(stain)
     }
 
     fn apply_at(&self, level: Level, image: &Image<Rgb>) -> Image<u8> {
@@ -186,5 +211,29 @@ mod tests {
         }
         let doubled = H.map(|density| 2.0 * density);
         assert!(matches!(Deconvolve::new(H, doubled), Err(ParameterError::StainsAlike(..))));
+    }
+
+    #[test]
+    fn compiles_for_cuda() {
+        crate::testing::assert_compiles_for_cuda(&PROGRAM);
+    }
+}
+
+#[cfg(test)]
+mod conformance {
+    use super::*;
+    use crate::testing::each_queue;
+    use crate::testing::grey::{assert_on_device, colour_images};
+
+    #[test]
+    fn devices_agree_with_the_cpu() {
+        each_queue(|queue| {
+            let deconvolve = Deconvolve::new(Deconvolve::HAEMATOXYLIN, Deconvolve::EOSIN).unwrap();
+            for image in colour_images() {
+                assert_on_device(queue, [&image], &deconvolve.apply(&image), |queue, [image]| {
+                    deconvolve.apply_on_device(queue, image)
+                });
+            }
+        });
     }
 }

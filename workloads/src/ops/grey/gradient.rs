@@ -2,10 +2,14 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
+use hetra::OnDevice;
+use hetra::devices::{DeviceError, Program, Queue, args};
 
-use super::Scratch;
 use super::stencil::{Border, LANES, Stencil, Window};
+use super::{Scratch, runs};
 use crate::image::Image;
+
+static PROGRAM: Program = Program::new("gradient", &[runs::SOURCE, include_str!("gradient.cl")]);
 
 const STENCIL: Stencil = Stencil { reach: 1, span: 2560, border: Border::Mirror };
 
@@ -27,9 +31,28 @@ impl Gradient {
         Scratch { fixed: STENCIL.scratch_bytes(), per_pixel: 0 }
     }
 
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        Scratch::NONE
+    }
+
     /// The magnitude at each pixel.
     pub fn apply(&self, image: &Image<u8>) -> Image<u8> {
         gradient(Level::new(), image)
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        image: &OnDevice<Image<u8>>,
+    ) -> Result<OnDevice<Image<u8>>, DeviceError> {
+        let magnitudes = runs::blank(queue, image.header)?;
+        let [width, height] = runs::extent(image.header);
+        let args = args![&image.buffer, &magnitudes.buffer, width, height];
+        // SAFETY: both images have this size.
+        unsafe { queue.launch(&PROGRAM, "gradient", runs::strips(image.header, 0), args)? };
+        Ok(magnitudes)
     }
 }
 
@@ -92,5 +115,28 @@ mod tests {
         for (image, expected) in images.iter().zip(oracle(lambda, &images)) {
             assert_within(0.5001, &Gradient.apply(image), &expected);
         }
+    }
+
+    #[test]
+    fn compiles_for_cuda() {
+        crate::testing::assert_compiles_for_cuda(&PROGRAM);
+    }
+}
+
+#[cfg(test)]
+mod conformance {
+    use super::*;
+    use crate::testing::each_queue;
+    use crate::testing::grey::{assert_on_device, grey_images};
+
+    #[test]
+    fn devices_agree_with_the_cpu() {
+        each_queue(|queue| {
+            for image in grey_images() {
+                assert_on_device(queue, [&image], &Gradient.apply(&image), |queue, [image]| {
+                    Gradient.apply_on_device(queue, image)
+                });
+            }
+        });
     }
 }

@@ -1,8 +1,12 @@
 //! The grey levels of tissue, from which a slide's threshold is chosen.
 
-use hetra::{Buffer, Data, Portable};
+use hetra::devices::{DeviceError, Grid, Program, Queue, args};
+use hetra::{Buffer, Data, OnDevice, Portable};
 
-use crate::image::{Image, Rect, Rgb};
+use super::runs;
+use crate::image::{Dimensions, Image, Rect, Rgb};
+
+static PROGRAM: Program = Program::new("histogram", &[include_str!("histogram.cl")]);
 
 /// How many pixels have each grey level.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +65,7 @@ impl TissueHistogram {
     ///
     /// If the images differ in size, or the region is not inside them.
     pub fn apply(&self, values: &Image<u8>, colours: &Image<Rgb>, region: Rect) -> Histogram {
-        assert_eq!(values.dimensions(), colours.dimensions(), "the images differ in size");
+        check_sizes(values.dimensions(), colours.dimensions(), region);
         // Neighbours often share a level, and would wait for each other on a single counter.
         let mut counts = [[0; 4]; 256];
         for y in region.y..region.bottom() {
@@ -74,12 +78,39 @@ impl TissueHistogram {
         }
         counts.map(|counters| counters.iter().sum()).into()
     }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        values: &OnDevice<Image<u8>>,
+        colours: &OnDevice<Image<Rgb>>,
+        region: Rect,
+    ) -> Result<OnDevice<Histogram>, DeviceError> {
+        check_sizes(values.header, colours.header, region);
+        let counts = queue.alloc_zeroed(size_of::<[u32; 256]>())?;
+        let [width, _] = runs::extent(values.header);
+        let [left, top, right, bottom] =
+            [region.x, region.y, region.right(), region.bottom()].map(|edge| edge as i32);
+        let glass = u32::from(Self::GLASS_ABOVE);
+        let args =
+            args![&values.buffer, &colours.buffer, &counts, width, left, top, right, bottom, glass];
+        let grid = Grid::blocks(region.height.div_ceil(4), 256);
+        // SAFETY: the region is inside both images, and a block has a thread for each count.
+        unsafe { queue.launch(&PROGRAM, "tissue_histogram", grid, args)? };
+        Ok(OnDevice { header: (), buffer: counts })
+    }
+}
+
+fn check_sizes(values: Dimensions, colours: Dimensions, region: Rect) {
+    assert_eq!(values, colours, "the images differ in size");
+    let is_inside = region.right() <= values.width && region.bottom() <= values.height;
+    assert!(is_inside, "{region:?} is not inside {values:?}");
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::image::Dimensions;
 
     #[test]
     fn counts_only_tissue_inside_the_region() {
@@ -95,5 +126,38 @@ mod tests {
         let mut expected = [0; 256];
         expected[254..].fill(7);
         assert_eq!(TissueHistogram.apply(&values, &colours, region), expected.into());
+    }
+
+    #[test]
+    fn compiles_for_cuda() {
+        crate::testing::assert_compiles_for_cuda(&PROGRAM);
+    }
+}
+
+#[cfg(test)]
+mod conformance {
+    use super::*;
+    use crate::testing::each_queue;
+    use crate::testing::grey::{assert_on_device, colour_images};
+
+    #[test]
+    fn devices_agree_with_the_cpu() {
+        each_queue(|queue| {
+            for colours in colour_images() {
+                let Dimensions { width, height } = colours.dimensions();
+                let values = Image::from_fn(colours.dimensions(), |x, y| (x * y) as u8);
+                let region = Rect {
+                    x: width / 5,
+                    y: height / 4,
+                    width: width * 2 / 3,
+                    height: height.div_ceil(2),
+                };
+                let expected = TissueHistogram.apply(&values, &colours, region);
+                assert_on_device(queue, [&colours], &expected, |queue, [colours]| {
+                    let values = OnDevice::upload(queue, &values)?;
+                    TissueHistogram.apply_on_device(queue, &values, colours, region)
+                });
+            }
+        });
     }
 }

@@ -3,6 +3,7 @@
 //! Lengths are in pixels. An operation's *reach* is how far away, along either axis, an input pixel
 //! can still change an output pixel.
 
+mod dealt_row;
 mod deconvolve;
 mod glass;
 mod gradient;
@@ -11,10 +12,12 @@ mod open;
 mod otsu;
 mod reconstruct;
 mod reconstruct_within;
+mod runs;
 mod smooth;
 mod stencil;
 mod subtract;
 mod threshold;
+mod wavefront;
 
 pub use deconvolve::Deconvolve;
 pub use glass::is_glass;
@@ -70,4 +73,6 @@ pub struct Scratch {
 impl Scratch {
     /// No memory at all.
     pub const NONE: Self = Self { fixed: 0, per_pixel: 0 };
+    /// Room on a device for an operation's weights or tables.
+    const TABLES: Self = Self { fixed: 4 << 10, per_pixel: 0 };
 }

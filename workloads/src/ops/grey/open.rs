@@ -1,18 +1,17 @@
 //! Grey opening by a disk.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 use hetra::Buffer;
+use hetra::OnDevice;
+use hetra::devices::{DeviceError, Program, Queue, args};
 
-use super::stencil::{Border, LANES, Stencil, Window};
-use super::{ParameterError, Scratch, check_length};
+use super::dealt_row::{DealtRow, SPAN, StoredRow};
+use super::stencil::Strip;
+use super::{ParameterError, Scratch, check_length, runs};
 use crate::image::Image;
 
-const SPAN: usize = 512;
-/// Bytes from one line of minima to the next.
-const STRIDE: usize = SPAN + LANES;
-/// Vectors of running minima that are kept in registers together.
-const MINIMA: usize = 8;
+static PROGRAM: Program = Program::new("open", &[runs::SOURCE, include_str!("open.cl")]);
 
 /// Removes every bright detail that a disk does not fit into.
 ///
@@ -22,10 +21,8 @@ const MINIMA: usize = 8;
 /// outwards from the centre row, so a pixel costs a few steps per unit of radius, not of area.
 #[derive(Clone, Debug)]
 pub struct Open {
-    /// How far each distinct chord extends above its centre, in increasing order.
+    /// How far each chord extends above its middle, from the disk's side to its centre.
     half_heights: Vec<usize>,
-    /// For each column of the disk, from the left, the index of its chord.
-    chords: Vec<usize>,
 }
 
 impl Open {
@@ -35,11 +32,7 @@ impl Open {
     /// An opening by a disk of `radius` pixels. With 0 it changes nothing.
     pub fn new(radius: usize) -> Result<Self, ParameterError> {
         check_length("opening's radius", radius as f64, Self::LARGEST_RADIUS as f64)?;
-        let columns = (0..=2 * radius).map(|x| (x * (2 * radius - x)).isqrt());
-        let mut half_heights: Vec<usize> = columns.clone().take(radius + 1).collect();
-        half_heights.dedup();
-        let chords = columns.map(|height| half_heights.partition_point(|&h| h < height)).collect();
-        Ok(Self { half_heights, chords })
+        Ok(Self { half_heights: (0..=radius).map(|x| (x * (2 * radius - x)).isqrt()).collect() })
     }
 
     /// How far the result looks: twice the radius.
@@ -49,7 +42,12 @@ impl Open {
 
     /// Memory taken by [`Self::apply`].
     pub fn host_scratch(&self) -> Scratch {
-        Scratch { fixed: self.stencil().scratch_bytes() + self.line_bytes(), per_pixel: 1 }
+        Scratch { fixed: self.ring_rows() * SPAN, per_pixel: 1 }
+    }
+
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        Scratch { fixed: Scratch::TABLES.fixed, per_pixel: 1 }
     }
 
     /// The opened image.
@@ -57,83 +55,78 @@ impl Open {
         self.apply_at(Level::new(), image)
     }
 
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        image: &OnDevice<Image<u8>>,
+    ) -> Result<OnDevice<Image<u8>>, DeviceError> {
+        let [width, height] = runs::extent(image.header);
+        let margin = self.radius().next_multiple_of(runs::RUN);
+        let grid = runs::strips(image.header, margin);
+        let mut half = |image: &OnDevice<Image<u8>>| {
+            let result = runs::blank(queue, image.header)?;
+            let (margin, radius) = (margin as i32, self.radius() as i32);
+            let args = args![&image.buffer, &result.buffer, width, height, margin, radius];
+            // SAFETY: both images have this size.
+            unsafe { queue.launch(&PROGRAM, "erode_and_negate", grid, args)? };
+            Ok(result)
+        };
+        let negated_erosion = half(image)?;
+        half(&negated_erosion)
+    }
+
     fn radius(&self) -> usize {
-        self.chords.len() / 2
+        self.half_heights.len() - 1
     }
 
-    fn stencil(&self) -> Stencil {
-        Stencil { reach: self.radius(), span: SPAN, border: Border::Constant(u8::MAX) }
-    }
-
-    /// A line for each chord, and one for the last vectors to overhang into.
-    fn line_bytes(&self) -> usize {
-        (self.half_heights.len() + 1) * STRIDE
+    fn ring_rows(&self) -> usize {
+        2 * self.radius() + 1
     }
 
     /// A dilation is the negative of the negative's erosion, so one routine serves for both halves.
     fn apply_at(&self, level: Level, image: &Image<u8>) -> Image<u8> {
-        let mut lines = Buffer::for_overwrite(self.line_bytes());
-        let mut erode_and_negate = |image: &Image<u8>| {
-            self.stencil().apply(image, |window, width, output| {
-                dispatch!(level, simd => self.erode_chords(simd, window, width, &mut lines));
-                dispatch!(level, simd => self.join_chords(simd, &lines, width, output));
-            })
-        };
-        let negated_erosion = erode_and_negate(image);
-        erode_and_negate(&negated_erosion)
+        let half = |image: &Image<u8>| dispatch!(level, simd => self.erode_and_negate(simd, image));
+        half(&half(image))
     }
 
     #[simd]
-    fn erode_chords<S: Simd>(&self, simd: S, window: Window, width: usize, lines: &mut [u8]) {
-        let (radius, block) = (self.radius(), MINIMA * S::u8s::LEN);
-        for x in (0..width + 2 * radius).step_by(block) {
-            let mut minima = Minima::new(simd);
-            minima.include(window.pixels(radius, x, block));
-            let mut height = 0;
-            for (&half_height, line) in self.half_heights.iter().zip(lines.chunks_mut(STRIDE)) {
-                while height < half_height {
-                    height += 1;
-                    minima.include(window.pixels(radius - height, x, block));
-                    minima.include(window.pixels(radius + height, x, block));
+    fn erode_and_negate<S: Simd>(&self, simd: S, image: &Image<u8>) -> Image<u8> {
+        let radius = self.radius();
+        let mut ring = Buffer::<StoredRow>::for_overwrite(self.ring_rows());
+        let ring = &mut *ring;
+        let mut result = Image::for_overwrite(image.dimensions());
+        for strip in Strip::cover(image.width(), SPAN, radius) {
+            for loaded in 0..image.height() + 2 * radius {
+                let row =
+                    DealtRow::read(simd, image, &strip, loaded as isize - radius as isize, 255);
+                row.store(&mut ring[loaded % ring.len()]);
+                if let Some(y) = loaded.checked_sub(2 * radius) {
+                    let eroded = self.erode_row(simd, ring, (y + radius) % ring.len());
+                    eroded.negated().write(&mut result, &strip, y);
                 }
-                minima.store_xor(0, &mut line[x..][..block]);
             }
         }
+        result
     }
 
-    #[simd]
-    fn join_chords<S: Simd>(&self, simd: S, lines: &[u8], width: usize, output: &mut [u8]) {
-        let block = MINIMA * S::u8s::LEN;
-        for x in (0..width).step_by(block) {
-            let mut minima = Minima::new(simd);
-            for (dx, chord) in self.chords.iter().enumerate() {
-                minima.include(&lines[chord * STRIDE + x + dx..][..block]);
+    /// Each step moves the chords so far a pixel both ways, and adds the next. What that leaves
+    /// between a chord's two outermost copies lies within the taller chords that follow.
+    #[inline(always)]
+    fn erode_row<S: Simd>(&self, simd: S, ring: &[StoredRow], centre: usize) -> DealtRow<S> {
+        let mut chord = DealtRow::load(simd, &ring[centre]);
+        let mut disk = chord;
+        let (mut above, mut below) = (centre, centre);
+        for half_heights in self.half_heights.windows(2) {
+            for _ in half_heights[0]..half_heights[1] {
+                above = above.checked_sub(1).unwrap_or(ring.len() - 1);
+                below = if below + 1 < ring.len() { below + 1 } else { 0 };
+                chord = chord.min(DealtRow::load(simd, &ring[above]));
+                chord = chord.min(DealtRow::load(simd, &ring[below]));
             }
-            minima.store_xor(u8::MAX, &mut output[x..][..block]);
+            disk = disk.left().min(disk.right()).min(chord);
         }
-    }
-}
-
-struct Minima<S: Simd>([S::u8s; MINIMA]);
-
-impl<S: Simd> Minima<S> {
-    #[inline(always)]
-    fn new(simd: S) -> Self {
-        Self([S::u8s::splat(simd, u8::MAX); MINIMA])
-    }
-
-    #[inline(always)]
-    fn include(&mut self, pixels: &[u8]) {
-        for (minimum, pixels) in self.0.iter_mut().zip(pixels.chunks_exact(S::u8s::LEN)) {
-            *minimum = minimum.min(S::u8s::from_slice(minimum.token(), pixels));
-        }
-    }
-
-    #[inline(always)]
-    fn store_xor(&self, flipped_bits: u8, pixels: &mut [u8]) {
-        for (&minimum, pixels) in self.0.iter().zip(pixels.chunks_exact_mut(S::u8s::LEN)) {
-            (minimum ^ flipped_bits).store_slice(pixels);
-        }
+        disk
     }
 }
 
@@ -183,5 +176,32 @@ mod tests {
     fn refuses_oversized_disks() {
         assert!(Open::new(Open::LARGEST_RADIUS + 1).is_err());
         assert!(Open::new(usize::MAX).is_err());
+    }
+
+    #[test]
+    fn compiles_for_cuda() {
+        crate::testing::assert_compiles_for_cuda(&PROGRAM);
+    }
+}
+
+#[cfg(test)]
+mod conformance {
+    use super::*;
+    use crate::testing::grey::{assert_on_device, grey_images};
+    use crate::testing::{each_queue, small_inputs_only};
+
+    #[test]
+    fn devices_agree_with_the_cpu() {
+        each_queue(|queue| {
+            let largest = if small_inputs_only(queue) { 17 } else { Open::LARGEST_RADIUS };
+            for radius in [0, 3, 16, largest] {
+                let open = Open::new(radius).unwrap();
+                for image in grey_images() {
+                    assert_on_device(queue, [&image], &open.apply(&image), |queue, [image]| {
+                        open.apply_on_device(queue, image)
+                    });
+                }
+            }
+        });
     }
 }

@@ -5,15 +5,20 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use fearless_simd_macros::simd;
-use hetra::Buffer;
+use hetra::devices::{DeviceError, Queue};
+use hetra::{Buffer, OnDevice};
 
 use super::Scratch;
 use super::stencil::LANES;
+use super::wavefront::Wavefront;
 use crate::image::Image;
 
 /// Sweeping goes on while a round trip changes more than one vector in this many.
 const WORTHWHILE_SHARE: usize = 8;
-const MOST_ROUND_TRIPS: usize = 8;
+const MOST_ROUND_TRIPS: usize = 32;
+/// On a device: enough dilations to cross a block by a winding path.
+const STEPS_PER_PASS: usize = 256;
+const PASSES_PER_CHECK: usize = 4;
 
 /// Reconstruction by dilation, 8-connected: grows a marker under a ceiling until nothing changes.
 ///
@@ -23,9 +28,14 @@ const MOST_ROUND_TRIPS: usize = 8;
 pub struct Reconstruct;
 
 impl Reconstruct {
-    /// Memory taken by [`Self::apply`].
+    /// Host memory taken by either form: two sets of buckets, and a device's three images.
     pub fn host_scratch(&self) -> Scratch {
-        Scratch { fixed: 0, per_pixel: 2 * size_of::<u32>() }
+        Scratch { fixed: 0, per_pixel: 2 * size_of::<u32>() + 3 }
+    }
+
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        Wavefront::SCRATCH
     }
 
     /// The grown marker.
@@ -35,6 +45,30 @@ impl Reconstruct {
     /// If the images differ in size, or have 2³² pixels or more.
     pub fn apply(&self, marker: &Image<u8>, ceiling: &Image<u8>) -> Image<u8> {
         reconstruct(Level::new(), marker, ceiling)
+    }
+
+    /// [`Self::apply`] on a device.
+    ///
+    /// A path that winds across the image many times, such as a spiral, leaves a device nothing to
+    /// do in parallel. After four crossings the host finishes the work.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        marker: &OnDevice<Image<u8>>,
+        ceiling: &OnDevice<Image<u8>>,
+    ) -> Result<OnDevice<Image<u8>>, DeviceError> {
+        let mut wavefront = Wavefront::new(queue, marker, ceiling)?;
+        for _ in 0..wavefront.passes_to_cross() {
+            for _ in 0..PASSES_PER_CHECK {
+                wavefront.advance(queue, STEPS_PER_PASS)?;
+            }
+            if wavefront.has_settled(queue)? {
+                return Ok(wavefront.into_image());
+            }
+        }
+        let unfinished = wavefront.into_image().download(queue)?;
+        let finished = self.apply(&unfinished, &ceiling.download(queue)?);
+        OnDevice::upload(queue, &finished)
     }
 }
 
@@ -240,5 +274,26 @@ mod tests {
                 assert!(grown.pixels() == expected, "{marker:?} {level:?}");
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod conformance {
+    use super::*;
+    use crate::testing::each_queue;
+    use crate::testing::grey::{assert_on_device, markers_and_ceilings};
+
+    #[test]
+    fn devices_agree_with_the_cpu() {
+        each_queue(|queue| {
+            for (marker, ceiling) in markers_and_ceilings() {
+                assert_on_device(
+                    queue,
+                    [&marker, &ceiling],
+                    &Reconstruct.apply(&marker, &ceiling),
+                    |queue, [marker, ceiling]| Reconstruct.apply_on_device(queue, marker, ceiling),
+                );
+            }
+        });
     }
 }

@@ -1,18 +1,20 @@
 //! Morphological reconstruction of limited reach.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
+use hetra::devices::{DeviceError, Queue};
+use hetra::{Buffer, OnDevice};
 
-use super::stencil::{Border, LANES, Strip};
+use super::dealt_row::{DealtRow, SPAN, StoredRow};
+use super::stencil::Strip;
+use super::wavefront::{HALO, Wavefront};
 use super::{ParameterError, Scratch, check_length};
 use crate::image::Image;
 
 /// Dilations done in one pass over the image. Their rows must fit in the first-level cache.
 const STEPS_PER_PASS: usize = 16;
-/// Vectors in one row of a strip, which stays in registers from one dilation to the next.
-const VECTORS: usize = 8;
-
-type Row<S> = [<S as Simd>::u8s; VECTORS];
+/// For each step, its last two inputs and a row of the ceiling.
+const STORED_ROWS: usize = 3 * STEPS_PER_PASS;
 
 /// A fixed number of geodesic dilations: grows a marker under a ceiling, a pixel at a time.
 ///
@@ -41,7 +43,12 @@ impl ReconstructWithin {
 
     /// Memory taken by [`Self::apply`].
     pub fn host_scratch(&self) -> Scratch {
-        Scratch { fixed: 0, per_pixel: 1 }
+        Scratch { fixed: STORED_ROWS * SPAN, per_pixel: 1 }
+    }
+
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        Wavefront::SCRATCH
     }
 
     /// The grown marker.
@@ -51,6 +58,20 @@ impl ReconstructWithin {
     /// If the images differ in size.
     pub fn apply(&self, marker: &Image<u8>, ceiling: &Image<u8>) -> Image<u8> {
         self.apply_at(Level::new(), marker, ceiling)
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        marker: &OnDevice<Image<u8>>,
+        ceiling: &OnDevice<Image<u8>>,
+    ) -> Result<OnDevice<Image<u8>>, DeviceError> {
+        let mut wavefront = Wavefront::new(queue, marker, ceiling)?;
+        for done in (0..self.reach.max(1)).step_by(HALO) {
+            wavefront.advance(queue, HALO.min(self.reach - done))?;
+        }
+        Ok(wavefront.into_image())
     }
 
     fn apply_at(&self, level: Level, marker: &Image<u8>, ceiling: &Image<u8>) -> Image<u8> {
@@ -67,65 +88,30 @@ impl ReconstructWithin {
 /// Streams rows through all the steps at once. Each step gives out the row above the one it takes.
 #[simd]
 fn dilate<S: Simd>(simd: S, marker: &Image<u8>, ceiling: &Image<u8>, steps: usize) -> Image<u8> {
-    let lanes = S::u8s::LEN;
-    let zeros: Row<S> = [S::u8s::splat(simd, 0); VECTORS];
     let mut result = Image::for_overwrite(marker.dimensions());
-    for strip in Strip::cover(marker.width(), VECTORS * lanes, steps) {
-        let mut last_two_inputs = [[zeros; 2]; STEPS_PER_PASS];
-        let mut ceilings = [zeros; STEPS_PER_PASS];
+    for strip in Strip::cover(marker.width(), SPAN, steps) {
+        let mut stored = Buffer::<StoredRow>::zeroed(STORED_ROWS);
+        let (ceilings, inputs) = stored.split_at_mut(STEPS_PER_PASS);
+        let (inputs, _) = inputs.as_chunks_mut::<2>();
         for y in 0..marker.height() + steps {
-            let new_ceiling = load(simd, &strip, ceiling, y);
-            let mut row = load(simd, &strip, marker, y);
-            for (pixels, &ceiling) in row.iter_mut().zip(&new_ceiling) {
-                *pixels = pixels.min(ceiling);
-            }
-            for (step, inputs) in last_two_inputs[..steps].iter_mut().enumerate() {
-                let mut upright = row;
-                for (i, maximum) in upright.iter_mut().enumerate() {
-                    *maximum = inputs[0][i].max(inputs[1][i]).max(row[i]);
-                }
-                inputs[y % 2] = row;
+            let new_ceiling = DealtRow::read(simd, ceiling, &strip, y as isize, 0);
+            let mut row = DealtRow::read(simd, marker, &strip, y as isize, 0).min(new_ceiling);
+            for (step, last_two) in inputs[..steps].iter_mut().enumerate() {
+                let earlier =
+                    DealtRow::load(simd, &last_two[0]).max(DealtRow::load(simd, &last_two[1]));
+                row.store(&mut last_two[y % 2]);
+                let upright = earlier.max(row);
                 let ceiling = &ceilings[y.wrapping_sub(step + 1) % STEPS_PER_PASS];
-                // Wrapping round spoils one more pixel of the margin with each step.
-                for (i, pixels) in row.iter_mut().enumerate() {
-                    let left = shifted_right::<S>(upright[(i + VECTORS - 1) % VECTORS], upright[i]);
-                    let right = upright[i].slide::<1>(upright[(i + 1) % VECTORS]);
-                    *pixels = upright[i].max(left).max(right).min(ceiling[i]);
-                }
+                row = upright.left().max(upright).max(upright.right());
+                row = row.min(DealtRow::load(simd, ceiling));
             }
-            ceilings[y % STEPS_PER_PASS] = new_ceiling;
+            new_ceiling.store(&mut ceilings[y % STEPS_PER_PASS]);
             if let Some(y) = y.checked_sub(steps) {
-                let mut bytes = [0; VECTORS * LANES];
-                for (pixels, bytes) in row.iter().zip(bytes.chunks_exact_mut(lanes)) {
-                    pixels.store_slice(bytes);
-                }
-                let output = &mut result.row_mut(y)[strip.columns.clone()];
-                output.copy_from_slice(&bytes[steps..][..output.len()]);
+                row.write(&mut result, &strip, y);
             }
         }
     }
     result
-}
-
-#[inline(always)]
-fn load<S: Simd>(simd: S, strip: &Strip, image: &Image<u8>, y: usize) -> Row<S> {
-    let mut bytes = [0; VECTORS * LANES];
-    strip.load(image, y as isize, Border::Constant(0), &mut bytes);
-    let mut row = [S::u8s::splat(simd, 0); VECTORS];
-    for (pixels, bytes) in row.iter_mut().zip(bytes.chunks_exact(S::u8s::LEN)) {
-        *pixels = S::u8s::from_slice(simd, bytes);
-    }
-    row
-}
-
-/// `pixels` moved up a lane, with the last lane of `before` coming in.
-#[inline(always)]
-fn shifted_right<S: Simd>(before: S::u8s, pixels: S::u8s) -> S::u8s {
-    match S::u8s::LEN {
-        16 => before.slide::<15>(pixels),
-        32 => before.slide::<31>(pixels),
-        _ => before.slide::<63>(pixels),
-    }
 }
 
 #[cfg(test)]
@@ -151,5 +137,29 @@ mod tests {
     #[test]
     fn refuses_an_oversized_reach() {
         assert!(ReconstructWithin::new(ReconstructWithin::LARGEST_REACH + 1).is_err());
+    }
+}
+
+#[cfg(test)]
+mod conformance {
+    use super::*;
+    use crate::testing::each_queue;
+    use crate::testing::grey::{assert_on_device, markers_and_ceilings};
+
+    #[test]
+    fn devices_agree_with_the_cpu() {
+        each_queue(|queue| {
+            for reach in [0, 5, 16, 70] {
+                let within = ReconstructWithin::new(reach).unwrap();
+                for (marker, ceiling) in markers_and_ceilings() {
+                    assert_on_device(
+                        queue,
+                        [&marker, &ceiling],
+                        &within.apply(&marker, &ceiling),
+                        |queue, [marker, ceiling]| within.apply_on_device(queue, marker, ceiling),
+                    );
+                }
+            }
+        });
     }
 }

@@ -3,10 +3,14 @@
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use hetra::Buffer;
+use hetra::OnDevice;
+use hetra::devices::{DeviceError, Program, Queue, args};
 
 use super::stencil::{Border, Stencil, Window};
-use super::{ParameterError, Scratch, check_length};
+use super::{ParameterError, Scratch, check_length, runs};
 use crate::image::Image;
+
+static PROGRAM: Program = Program::new("smooth", &[runs::SOURCE, include_str!("smooth.cl")]);
 
 /// Between the passes pixels have this many fraction bits, which lets two add up in 16 bits.
 const FRACTION_BITS: u32 = 7;
@@ -51,9 +55,41 @@ impl Smooth {
         Scratch { fixed: self.stencil().scratch_bytes() + 4 * SPAN, per_pixel: 0 }
     }
 
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        Scratch::TABLES
+    }
+
     /// The smoothed image.
     pub fn apply(&self, image: &Image<u8>) -> Image<u8> {
         self.apply_at(Level::new(), image)
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        image: &OnDevice<Image<u8>>,
+    ) -> Result<OnDevice<Image<u8>>, DeviceError> {
+        let weights = queue.upload_slice(&self.weights)?;
+        let result = runs::blank(queue, image.header)?;
+        let [width, height] = runs::extent(image.header);
+        let margin = self.reach().next_multiple_of(runs::RUN);
+        let (reach, bias) = (self.reach() as i32, u32::from(self.bias()));
+        let args = args![
+            &image.buffer,
+            &result.buffer,
+            width,
+            height,
+            margin as i32,
+            &weights,
+            reach,
+            bias
+        ];
+        let grid = runs::strips(image.header, margin);
+        // SAFETY: both images have this size, and there is a weight for each distance up to the reach.
+        unsafe { queue.launch(&PROGRAM, "smooth_strip", grid, args)? };
+        Ok(result)
     }
 
     fn stencil(&self) -> Stencil {
@@ -117,14 +153,42 @@ impl Smooth {
     }
 }
 
-/// The upper halves of the products, written so that it compiles to one instruction.
+/// The upper halves of the products. Compilers do not reliably find the instruction for it.
 #[inline(always)]
 fn weigh<S: Simd>(mut values: S::u16s, weight: u16) -> S::u16s {
-    for value in values.as_mut_slice() {
-        *value = ((u32::from(*value) * u32::from(weight)) >> 16) as u16;
+    match (values.token().level(), values.as_mut_slice()) {
+        #[cfg(target_arch = "x86_64")]
+        (Level::Avx512(avx512), lanes) => weigh_avx512(avx512, lanes, weight),
+        #[cfg(target_arch = "x86_64")]
+        (Level::Avx2(avx2), lanes) => weigh_avx2(avx2, lanes, weight),
+        (_, lanes) => {
+            for lane in lanes {
+                *lane = ((u32::from(*lane) * u32::from(weight)) >> 16) as u16;
+            }
+        }
     }
     values
 }
+
+fearless_simd::kernel!(
+    #[inline(always)]
+    fn weigh_avx512(avx512: Avx512, lanes: &mut [u16], weight: u16) {
+        use fearless_simd::u16x32;
+        let (values, weights) = (u16x32::from_slice(avx512, lanes), u16x32::splat(avx512, weight));
+        let products = std::arch::x86_64::_mm512_mulhi_epu16(values.into(), weights.into());
+        u16x32::simd_from(avx512, products).store_slice(lanes);
+    }
+);
+
+fearless_simd::kernel!(
+    #[inline(always)]
+    fn weigh_avx2(avx2: Avx2, lanes: &mut [u16], weight: u16) {
+        use fearless_simd::u16x16;
+        let (values, weights) = (u16x16::from_slice(avx2, lanes), u16x16::splat(avx2, weight));
+        let products = std::arch::x86_64::_mm256_mulhi_epu16(values.into(), weights.into());
+        u16x16::simd_from(avx2, products).store_slice(lanes);
+    }
+);
 
 #[cfg(test)]
 mod tests {
@@ -191,5 +255,31 @@ mod tests {
         for sigma in [-1.0, 20.1, f64::NAN, f64::INFINITY] {
             assert!(Smooth::new(sigma).is_err(), "{sigma}");
         }
+    }
+
+    #[test]
+    fn compiles_for_cuda() {
+        crate::testing::assert_compiles_for_cuda(&PROGRAM);
+    }
+}
+
+#[cfg(test)]
+mod conformance {
+    use super::*;
+    use crate::testing::each_queue;
+    use crate::testing::grey::{assert_on_device, grey_images};
+
+    #[test]
+    fn devices_agree_with_the_cpu() {
+        each_queue(|queue| {
+            for sigma in [0.0, 2.0, 5.3, Smooth::LARGEST_SIGMA] {
+                let smooth = Smooth::new(sigma).unwrap();
+                for image in grey_images() {
+                    assert_on_device(queue, [&image], &smooth.apply(&image), |queue, [image]| {
+                        smooth.apply_on_device(queue, image)
+                    });
+                }
+            }
+        });
     }
 }

@@ -30,7 +30,7 @@ pub(super) fn mirror(position: isize, len: usize) -> usize {
 /// Columns to compute, and how many more to read on each side.
 pub(super) struct Strip {
     pub(super) columns: Range<usize>,
-    margin: usize,
+    pub(super) margin: usize,
 }
 
 impl Strip {
@@ -49,6 +49,7 @@ impl Strip {
             Border::Constant(value) => return padded.fill(value),
             Border::Mirror => image.row(mirror(y, image.height())),
         };
+        self.prefetch(image, y as usize);
         let first = self.columns.start.saturating_sub(self.margin);
         let inside = &row[first..row.len().min(self.columns.end + self.margin)];
         let (left, rest) = padded.split_at_mut(self.margin.saturating_sub(self.columns.start));
@@ -62,6 +63,27 @@ impl Strip {
                     (x..).zip(outside).for_each(|(x, pixel)| *pixel = row[mirror(x, row.len())]);
                 }
             }
+        }
+    }
+
+    /// Copies the first of `pixels` to the strip's columns of row `y`.
+    #[inline(always)]
+    pub(super) fn store(&self, pixels: &[u8], image: &mut Image<u8>, y: usize) {
+        self.prefetch(image, y);
+        image.row_mut(y)[self.columns.clone()].copy_from_slice(&pixels[..self.columns.len()]);
+    }
+
+    /// Asks for the strip's pixels a little below row `y`. Processors do not foresee such jumps.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    fn prefetch(&self, image: &Image<u8>, y: usize) {
+        #[cfg(target_arch = "x86_64")]
+        for x in (0..self.columns.len() + 2 * self.margin + LANES).step_by(LANES) {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            let offset = y.wrapping_add(4).wrapping_mul(image.width());
+            let row = image.pixels().as_ptr().wrapping_add(offset).wrapping_sub(self.margin);
+            // SAFETY: every x86-64 has the instruction, and it accepts any address.
+            unsafe { _mm_prefetch::<_MM_HINT_T1>(row.wrapping_add(self.columns.start + x).cast()) };
         }
     }
 }
@@ -121,7 +143,7 @@ impl Stencil {
                 strip.load(image, y, self.border, &mut ring[starts[slot]..]);
                 if let Some(y) = loaded.checked_sub(rows - 1) {
                     compute(Window { ring, starts: &starts[slot + 1..][..rows] }, width, output);
-                    result.row_mut(y)[strip.columns.clone()].copy_from_slice(&output[..width]);
+                    strip.store(output, &mut result, y);
                 }
             }
         }

@@ -2,8 +2,13 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
+use hetra::OnDevice;
+use hetra::devices::{DeviceError, Program, Queue, args};
 
+use super::runs;
 use crate::image::Image;
+
+static PROGRAM: Program = Program::new("subtract", &[runs::SOURCE, include_str!("subtract.cl")]);
 
 /// Takes one image from another, stopping at zero. Its reach is 0 and it needs no scratch memory.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +23,22 @@ impl Subtract {
     pub fn apply(&self, image: &Image<u8>, background: &Image<u8>) -> Image<u8> {
         assert_eq!(image.dimensions(), background.dimensions(), "the images differ in size");
         dispatch!(Level::new(), simd => subtract(simd, image, background))
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        image: &OnDevice<Image<u8>>,
+        background: &OnDevice<Image<u8>>,
+    ) -> Result<OnDevice<Image<u8>>, DeviceError> {
+        assert_eq!(image.header, background.header, "the images differ in size");
+        let difference = runs::blank(queue, image.header)?;
+        let pixels = image.header.area() as u64;
+        let args = args![&image.buffer, &background.buffer, &difference.buffer, pixels];
+        // SAFETY: the images have that many pixels, and the last run ends in their padding.
+        unsafe { queue.launch(&PROGRAM, "subtract", runs::all_runs(image.header), args)? };
+        Ok(difference)
     }
 }
 
@@ -43,5 +64,28 @@ mod tests {
                 Image::from_fn(a.dimensions(), |x, y| a.get(x, y).max(b.get(x, y)) - a.get(x, y));
             assert_eq!(Subtract.apply(&b, &a), plain);
         }
+    }
+
+    #[test]
+    fn compiles_for_cuda() {
+        crate::testing::assert_compiles_for_cuda(&PROGRAM);
+    }
+}
+
+#[cfg(test)]
+mod conformance {
+    use super::*;
+    use crate::testing::each_queue;
+    use crate::testing::grey::{assert_on_device, markers_and_ceilings};
+
+    #[test]
+    fn devices_agree_with_the_cpu() {
+        each_queue(|queue| {
+            for (a, b) in markers_and_ceilings() {
+                assert_on_device(queue, [&b, &a], &Subtract.apply(&b, &a), |queue, [b, a]| {
+                    Subtract.apply_on_device(queue, b, a)
+                });
+            }
+        });
     }
 }

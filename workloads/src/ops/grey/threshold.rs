@@ -2,9 +2,14 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use fearless_simd_macros::simd;
+use hetra::OnDevice;
+use hetra::devices::{DeviceError, Program, Queue, args};
 
+use super::runs;
 use crate::image::Image;
 use crate::mask::Mask;
+
+static PROGRAM: Program = Program::new("threshold", &[runs::SOURCE, include_str!("threshold.cl")]);
 
 /// Selects the pixels above a level. Its reach is 0 and it needs no scratch memory.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +19,21 @@ impl Threshold {
     /// The pixels whose values are greater than `level`.
     pub fn apply(&self, image: &Image<u8>, level: u8) -> Mask {
         dispatch!(Level::new(), simd => select_above(simd, image, level))
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        image: &OnDevice<Image<u8>>,
+        level: u8,
+    ) -> Result<OnDevice<Mask>, DeviceError> {
+        let words = queue.alloc(Mask::in_words(image.header).area() * size_of::<u64>())?;
+        let [width, height] = runs::extent(image.header);
+        let args = args![&image.buffer, &words, width, height, u32::from(level)];
+        // SAFETY: the image and the mask have this size.
+        unsafe { queue.launch(&PROGRAM, "threshold", runs::strips(image.header, 0), args)? };
+        Ok(OnDevice { header: image.header, buffer: words })
     }
 }
 
@@ -50,5 +70,33 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn compiles_for_cuda() {
+        crate::testing::assert_compiles_for_cuda(&PROGRAM);
+    }
+}
+
+#[cfg(test)]
+mod conformance {
+    use super::*;
+    use crate::testing::each_queue;
+    use crate::testing::grey::{assert_on_device, grey_images};
+
+    #[test]
+    fn devices_agree_with_the_cpu() {
+        each_queue(|queue| {
+            for (image, level) in
+                grey_images().iter().zip([0, 127, 128, 90, 255].into_iter().cycle())
+            {
+                assert_on_device(
+                    queue,
+                    [image],
+                    &Threshold.apply(image, level),
+                    |queue, [image]| Threshold.apply_on_device(queue, image, level),
+                );
+            }
+        });
     }
 }
