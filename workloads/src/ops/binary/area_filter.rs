@@ -1,10 +1,14 @@
 //! Removal of small components.
 
-use hetra::Buffer;
+use hetra::devices::{DeviceError, Program, Queue, args};
+use hetra::{Buffer, OnDevice};
 
 use super::components::Shapes;
+use super::device::{Side, connect, node_bytes, over_words, program_on_runs, sides};
 use super::{Connectivity, Scratch, scratch};
 use crate::mask::Mask;
+
+pub(super) static AREA_FILTER: Program = program_on_runs!("area_filter");
 
 /// Drops the 8-connected components that have too few pixels.
 ///
@@ -32,6 +36,31 @@ impl AreaFilter {
         let areas = &mut *areas;
         shapes.for_each_run(|run| areas[run.component] += run.end - run.start);
         shapes.flip(mask, |component| areas[component] < self.least_area)
+    }
+
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        scratch(4)
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        mask: &OnDevice<Mask>,
+    ) -> Result<OnDevice<Mask>, DeviceError> {
+        let size = mask.header;
+        let [width, height] = sides(size);
+        let parents = connect(queue, mask, Side::Foreground, Connectivity::Eight)?;
+        let areas = queue.alloc_zeroed(node_bytes(size))?;
+        let kept = queue.alloc(mask.buffer.len())?;
+        let args = args![&mask.buffer, width, height, self.least_area, &parents, &areas, &kept];
+        // SAFETY: both masks have these sides, and there is a parent and an area for each node.
+        unsafe {
+            queue.launch(&AREA_FILTER, "measure_areas", over_words(size), &args[..6])?;
+            queue.launch(&AREA_FILTER, "keep_large", over_words(size), args)?;
+        }
+        Ok(OnDevice { header: size, buffer: kept })
     }
 }
 

@@ -16,6 +16,13 @@ pub enum Connectivity {
     Eight,
 }
 
+impl Connectivity {
+    /// All ones if corners count, or else zero.
+    pub(super) fn corners(self) -> u64 {
+        if self == Self::Eight { !0 } else { 0 }
+    }
+}
+
 /// The components of a mask, numbered in the order of their first pixels.
 pub(super) struct Components {
     /// The mask's runs: its longest possible segments.
@@ -39,7 +46,7 @@ fn connect<S: Simd>(_: S, mask: &Mask, connectivity: Connectivity) -> Components
     let parents = &mut *of_run;
     parents.iter_mut().zip(0..).for_each(|(parent, run)| *parent = run);
 
-    let corners = if connectivity == Connectivity::Eight { !0 } else { 0 };
+    let corners = connectivity.corners();
     let rows = || mask.words().rows().zip(runs.starts.rows());
     for ((upper, upper_starts), (lower, lower_starts)) in rows().zip(rows().skip(1)) {
         let mut carries = [0; 2];

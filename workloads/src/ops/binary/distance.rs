@@ -2,12 +2,20 @@
 
 use fearless_simd::{Level, dispatch, mask8x64, mask16x32, prelude::*, u8x64, u16x32};
 use fearless_simd_macros::simd;
-use hetra::Buffer;
+use hetra::devices::{DeviceError, Program, Queue, args};
+use hetra::{Buffer, OnDevice};
 
 use super::chunks::{CHUNK, load, select, store};
+use super::device::{over_tiles, sides};
 use super::{ParameterError, Scratch, check_length, scratch};
 use crate::image::Image;
 use crate::mask::Mask;
+
+pub(super) static DISTANCE: Program =
+    Program::new("distance", &[include_str!("words.cl"), include_str!("distance.cl")]);
+
+/// The pixels that a block of `distance.cl` takes.
+const TILE: [usize; 2] = [32, 128];
 
 /// Columns searched on each side between two tests of whether to go on.
 const STRIDE: usize = 4;
@@ -36,6 +44,26 @@ impl DistanceTransform {
     /// The squared distances in `mask`.
     pub fn apply(&self, mask: &Mask) -> Image<u16> {
         dispatch!(Level::new(), simd => transform(simd, mask, self.limit))
+    }
+
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        Scratch::NONE
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        mask: &OnDevice<Mask>,
+    ) -> Result<OnDevice<Image<u16>>, DeviceError> {
+        let size = mask.header;
+        let [width, height] = sides(size);
+        let squares = queue.alloc(size.area() * size_of::<u16>())?;
+        let args = args![&mask.buffer, width, height, u32::from(self.limit), &squares];
+        // SAFETY: both images have these sides, and shared memory has room for any 8-bit limit.
+        unsafe { queue.launch(&DISTANCE, "squared_distances", over_tiles(size, TILE), args)? };
+        Ok(OnDevice { header: size, buffer: squares })
     }
 }
 

@@ -1,12 +1,17 @@
 //! Connected-component labelling.
 
 use fearless_simd::{Level, dispatch};
+use hetra::OnDevice;
+use hetra::devices::{DeviceError, Grid, Program, Queue, args};
 
 use super::components::Components;
+use super::device::{Side, connect, node_bytes, over_words, program_on_runs, sides};
 use super::segments::paint;
 use super::{Connectivity, Scratch, scratch};
 use crate::image::Image;
 use crate::mask::Mask;
+
+pub(super) static LABEL: Program = program_on_runs!("label");
 
 /// Makes each connected component of a mask an object.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +35,38 @@ impl Label {
         let Components { runs, of_run, count } = Components::new(mask, self.connectivity);
         let of_run = &*of_run;
         dispatch!(Level::new(), simd => paint(simd, mask, &runs, count, |run| of_run[run]))
+    }
+
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        scratch(4)
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        mask: &OnDevice<Mask>,
+    ) -> Result<OnDevice<Image<u32>>, DeviceError> {
+        let size = mask.header;
+        let [width, height] = sides(size);
+        let parents = connect(queue, mask, Side::Foreground, self.connectivity)?;
+        let run_labels = queue.alloc(node_bytes(size))?;
+        let labels = queue.alloc(size.area() * size_of::<u32>())?;
+        let (words, fours) = (&mask.buffer, Grid::covering(size.area().div_ceil(4), 256));
+        // SAFETY: the mask and the labels have these sides, the last four labels end within the
+        // buffer's padding, and there is a parent and a label for each node.
+        unsafe {
+            let args = args![words, width, height, &parents, &run_labels];
+            queue.launch(&LABEL, "label_runs", over_words(size), args)?;
+            queue.launch(
+                &LABEL,
+                "paint_runs",
+                fours,
+                args![words, width, height, &run_labels, &labels],
+            )?;
+        }
+        Ok(OnDevice { header: size, buffer: labels })
     }
 }
 

@@ -4,12 +4,15 @@
 //! stands; [`DistanceTransform`], [`SmoothDistance`] and [`Watershed`] first split those that touch.
 //!
 //! In a label image 0 is background, and an object's pixels hold 1 + the row-order index of its
-//! first pixel. Lengths are in pixels. An image may have up to [`MOST_PIXELS`], and every
-//! operation that numbers pixels panics on a larger one.
+//! first pixel. Lengths are in pixels. An image may have up to [`MOST_PIXELS`], and operations may
+//! panic on a larger one.
 
 mod area_filter;
 mod chunks;
 mod components;
+#[cfg(test)]
+mod conformance;
+mod device;
 mod distance;
 mod fill_holes;
 mod label;
@@ -19,6 +22,7 @@ mod smooth_distance;
 mod watershed;
 
 use super::grey::{ParameterError, Scratch, check_length};
+use crate::image::Dimensions;
 
 pub use area_filter::AreaFilter;
 pub use components::Connectivity;
@@ -32,6 +36,10 @@ pub use watershed::Watershed;
 /// The largest [padded area](crate::image::Dimensions::padded_area) of an image, which lets a
 /// pixel's index and a direction share 32 bits.
 pub const MOST_PIXELS: usize = 1 << 29;
+
+fn check_size(size: Dimensions) {
+    assert!(size.padded_area() <= MOST_PIXELS, "{size:?} is too large for one image");
+}
 
 /// Scratch memory whose fixed part covers margins and the rounding of each allocation.
 const fn scratch(per_pixel: usize) -> Scratch {

@@ -2,10 +2,16 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
+use hetra::OnDevice;
+use hetra::devices::{DeviceError, Program, Queue, args};
 
+use super::device::{Side, over_words, sides};
 use super::{ParameterError, Scratch, check_length, scratch};
 use crate::image::Image;
 use crate::mask::Mask;
+
+pub(super) static OPENING: Program =
+    Program::new("mask opening", &[include_str!("words.cl"), include_str!("opening.cl")]);
 
 /// Keeps the pixels that some disk inside the mask covers.
 ///
@@ -36,6 +42,30 @@ impl Opening {
         let dilate = |mask: Mask| dispatch!(Level::new(), simd => dilate(simd, &mask, self.radius));
         let eroded = dilate(mask.complement()).complement();
         dilate(eroded)
+    }
+
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        scratch(1)
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        mask: &OnDevice<Mask>,
+    ) -> Result<OnDevice<Mask>, DeviceError> {
+        let [width, height] = sides(mask.header);
+        let mut mask = mask.clone();
+        for side in [Side::Background, Side::Foreground] {
+            let dilated = queue.alloc(mask.buffer.len())?;
+            let args =
+                args![&mask.buffer, width, height, side as u32, self.radius as u32, &dilated];
+            // SAFETY: both masks have these sides.
+            unsafe { queue.launch(&OPENING, "dilate", over_words(mask.header), args)? };
+            mask.buffer = dilated;
+        }
+        Ok(mask)
     }
 }
 

@@ -4,7 +4,7 @@ use fearless_simd::{mask32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 use hetra::Buffer;
 
-use super::MOST_PIXELS;
+use super::check_size;
 use crate::image::Image;
 use crate::mask::{Mask, ones};
 
@@ -38,7 +38,7 @@ impl Segments {
     /// continue the segment on their left.
     #[inline(always)]
     pub(super) fn new(mask: &Mask, joined: impl Fn(usize) -> u64) -> Self {
-        assert!(mask.dimensions().padded_area() <= MOST_PIXELS, "image too large");
+        check_size(mask.dimensions());
         let mut starts = Image::for_overwrite(mask.words().dimensions());
         let mut count = 0;
         for (y, (row, words)) in starts.rows_mut().zip(mask.words().rows()).enumerate() {

@@ -2,10 +2,19 @@
 
 use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*, u16x32, u32x16};
 use fearless_simd_macros::simd;
+use hetra::OnDevice;
+use hetra::devices::{DeviceError, Program, Queue, args};
 
 use super::chunks::{CHUNK, RecentRows, load, select, store};
+use super::device::{over_tiles, sides};
 use super::{ParameterError, Scratch, check_length, scratch};
 use crate::image::Image;
+
+pub(super) static SMOOTH_DISTANCE: Program =
+    Program::new("smooth distance", &[include_str!("smooth_distance.cl")]);
+
+/// The pixels that a block of `smooth_distance.cl` takes.
+const TILE: [usize; 2] = [64, 32];
 
 /// A pass's weights sum to one, with this many bits of fraction.
 const WEIGHT_BITS: u32 = 8;
@@ -55,6 +64,29 @@ impl SmoothDistance {
     /// The heights for these squared distances.
     pub fn apply(&self, squares: &Image<u16>) -> Image<u16> {
         dispatch!(Level::new(), simd => smooth(simd, squares, &self.weights))
+    }
+
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        scratch(0)
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        squares: &OnDevice<Image<u16>>,
+    ) -> Result<OnDevice<Image<u16>>, DeviceError> {
+        let size = squares.header;
+        let [width, height] = sides(size);
+        let weights = queue.upload_slice(&self.weights)?;
+        let heights = queue.alloc(squares.buffer.len())?;
+        let args = args![&squares.buffer, width, height, &weights, self.reach() as u32, &heights];
+        // SAFETY: both images have these sides, and shared memory has room for the largest reach.
+        unsafe {
+            queue.launch(&SMOOTH_DISTANCE, "smooth_distances", over_tiles(size, TILE), args)?
+        };
+        Ok(OnDevice { header: size, buffer: heights })
     }
 }
 

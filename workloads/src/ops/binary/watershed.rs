@@ -1,6 +1,7 @@
 //! The watershed of a relief, from its maxima that are deep enough.
 
 mod basins;
+mod device;
 mod slopes;
 #[cfg(test)]
 mod tests;
@@ -9,7 +10,8 @@ use std::cmp::Reverse;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
-use hetra::Buffer;
+use hetra::devices::{DeviceError, Program, Queue};
+use hetra::{Buffer, OnDevice};
 
 use self::basins::Basins;
 use self::slopes::Slopes;
@@ -17,6 +19,16 @@ use super::segments::{find_root, paint};
 use super::{ParameterError, Scratch, SmoothDistance, check_length, scratch};
 use crate::image::Image;
 use crate::mask::ones;
+
+pub(super) static WATERSHED: Program = Program::new(
+    "watershed",
+    &[
+        include_str!("forest.cl"),
+        include_str!("watershed/climb.cl"),
+        include_str!("watershed/merge.cl"),
+        include_str!("watershed/paint.cl"),
+    ],
+);
 
 /// Divides the pixels of nonzero height into objects, one for each maximum deeper than a limit.
 ///
@@ -47,6 +59,20 @@ impl Watershed {
     /// The label image of `heights`.
     pub fn apply(&self, heights: &Image<u16>) -> Image<u32> {
         dispatch!(Level::new(), simd => divide(simd, heights, self.depth))
+    }
+
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Scratch {
+        scratch(12)
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        heights: &OnDevice<Image<u16>>,
+    ) -> Result<OnDevice<Image<u32>>, DeviceError> {
+        device::divide(queue, heights, self.depth.into())
     }
 }
 
