@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use crate::cache::KernelCache;
 use crate::driver::{Driver, Resource};
 use crate::error::Result;
 use crate::pool::Pool;
@@ -59,16 +60,52 @@ impl Device {
     pub(crate) fn kernel(&self, program: &'static Program, name: &str) -> Result<Resource> {
         let module = self.0.modules.lock().entry(program.key()).or_default().clone();
         let module = module.get_or_init(|| {
-            let device = self.info().id;
-            tracing::debug_span!("compile", program = program.name, %device)
-                .in_scope(|| self.0.driver.module(program))
+            let _span =
+                tracing::debug_span!("compile", program.name, device = %self.info().id).entered();
+            let cache = self.0.driver.cache_target().and_then(KernelCache::of_user);
+            build(&*self.0.driver, cache.as_ref(), program)
         });
         self.0.driver.kernel(module.as_ref().map_err(Clone::clone)?, name)
+    }
+}
+
+fn build(driver: &dyn Driver, cache: Option<&KernelCache>, program: &Program) -> Result<Resource> {
+    let text = program.text(driver.prelude());
+    let Some(cache) = cache else { return driver.compile(program.name, &text, None) };
+    match cache.get(&text).map(|binary| driver.load(program.name, &binary)) {
+        Some(Ok(module)) => Ok(module),
+        _ => driver.compile(program.name, &text, Some(&|binary| cache.put(&text, binary))),
     }
 }
 
 impl fmt::Debug for Device {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Device").field(self.info()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_opencl_binary_is_reused_and_one_that_the_driver_refuses_is_replaced() {
+        let [first, second] = [
+            Program::new("first", &["KERNEL void first() {}"]),
+            Program::new("second", &["KERNEL void second() {}"]),
+        ];
+        let driver = opencl::open(Backend::OpenCl.discover().devices[0].id).unwrap();
+        let root = tempfile::tempdir().unwrap();
+        let cache = KernelCache::new(root.path(), String::new());
+        let builds_first = |program| {
+            driver.kernel(&build(&*driver, Some(&cache), program).unwrap(), "first").is_ok()
+        };
+
+        let text = first.text(driver.prelude());
+        cache.put(&text, b"not a binary");
+        assert!(builds_first(&first));
+        // Under the other's key, the binary shows that nothing was compiled.
+        cache.put(&second.text(driver.prelude()), &cache.get(&text).unwrap());
+        assert!(builds_first(&second));
     }
 }

@@ -181,3 +181,44 @@ pub fn discover() -> Discovery {
     }
     all
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_read_as_they_are_written() {
+        for text in ["cuda:0", "opencl:12"] {
+            assert_eq!(text.parse::<DeviceId>().unwrap().to_string(), text);
+        }
+        for text in ["", "cuda", "cuda:", "cuda:-1", "cpu:2", "opencl:1:2"] {
+            assert_eq!(text.parse::<DeviceId>(), Err(ParseDeviceIdError(text.to_owned())));
+        }
+    }
+
+    #[test]
+    fn each_card_is_a_default_once_and_no_cpu_is() {
+        let device = |id: &str, name: &str, kind, bus: Option<u8>| DeviceInfo {
+            id: id.parse().unwrap(),
+            name: name.to_owned(),
+            kind,
+            memory_bytes: 1,
+            compute_units: 1,
+            pci_address: bus.map(|bus| PciAddress { domain: 0, bus, device: 0 }),
+        };
+        let devices = vec![
+            device("cuda:0", "half of a card", DeviceKind::Gpu, Some(1)),
+            device("cuda:1", "half of a card", DeviceKind::Gpu, Some(1)),
+            device("cuda:2", "twin", DeviceKind::Gpu, Some(2)),
+            device("opencl:0", "the whole card", DeviceKind::Gpu, Some(1)),
+            device("opencl:1", "twin", DeviceKind::Gpu, None),
+            device("opencl:2", "twin", DeviceKind::Gpu, Some(3)),
+            device("opencl:3", "host", DeviceKind::Cpu, None),
+            device("opencl:4", "board", DeviceKind::Accelerator, None),
+            device("opencl:5", "board", DeviceKind::Accelerator, None),
+        ];
+        let defaults = Discovery { devices, problems: Vec::new() }.default_devices();
+        let ids: Vec<_> = defaults.iter().map(|device| device.id.to_string()).collect();
+        assert_eq!(ids, ["cuda:0", "cuda:1", "cuda:2", "opencl:2", "opencl:4", "opencl:5"]);
+    }
+}

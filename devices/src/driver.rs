@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use crate::error::Result;
-use crate::{Arg, Grid, Program};
+use crate::{Arg, Grid};
 
 /// Something that a driver made, released when this is dropped.
 pub(crate) struct Resource {
@@ -31,6 +31,8 @@ pub(crate) enum Command<'a> {
     Launch { kernel: &'a Resource, grid: Grid, args: &'a [Arg<'a>] },
 }
 
+pub(crate) type Keep<'a> = &'a dyn Fn(&[u8]);
+
 /// One open device. A method that takes a resource takes one that this driver made for that role.
 pub(crate) trait Driver: Send + Sync {
     fn memory(&self, bytes: usize) -> Result<Resource>;
@@ -40,7 +42,17 @@ pub(crate) trait Driver: Send + Sync {
 
     fn stream(&self) -> Result<Resource>;
 
-    fn module(&self, program: &Program) -> Result<Resource>;
+    /// The text that comes before every program.
+    fn prelude(&self) -> &'static str;
+
+    /// What decides a compiled program besides its source, unless programs should not be cached.
+    fn cache_target(&self) -> Option<String>;
+
+    /// Compiles a program's whole text into a module, and hands `keep` a binary for later runs.
+    fn compile(&self, name: &'static str, text: &str, keep: Option<Keep>) -> Result<Resource>;
+
+    /// Makes a module from a binary that was kept for the same target.
+    fn load(&self, name: &'static str, binary: &[u8]) -> Result<Resource>;
 
     /// A kernel for one thread at a time to launch.
     fn kernel(&self, module: &Resource, name: &str) -> Result<Resource>;

@@ -21,6 +21,7 @@
 //! # Ok::<(), hetra_devices::DeviceError>(())
 //! ```
 
+mod cache;
 mod cuda;
 mod device;
 mod discovery;

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use cudarc::driver::result::{self as cu, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
-use super::Card;
 use super::nvrtc::{self, Nvrtc};
-use crate::driver::{Command, Driver, Resource};
+use super::{Card, driver_version};
+use crate::driver::{Command, Driver, Keep, Resource};
 use crate::error::Result;
-use crate::{Arg, DeviceError, DeviceId, Grid, Program};
+use crate::{Arg, DeviceError, DeviceId, Grid};
 
 /// How long a wait polls before it sleeps. Waking from sleep takes longer than a short kernel,
 /// but polling through a long one would take a core from the CPU workers.
@@ -60,6 +60,7 @@ pub(super) struct Cuda {
     context: Arc<Context>,
     nvrtc: &'static Nvrtc,
     options: Vec<String>,
+    cache_target: String,
     /// The multiprocessors that a cooperative launch can fill.
     cooperating_units: usize,
 }
@@ -69,13 +70,16 @@ impl Cuda {
         let open = || {
             let card = Card::new(id)?;
             let options = nvrtc::options(&format!("sm_{}", card.architecture()?));
+            let (name, driver) = (cu::device::get_name(card.0)?, driver_version()?);
+            let cache_target =
+                format!("{name}, driver {driver}, NVRTC {:?}, {options:?}", nvrtc.version);
             let cooperates =
                 card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0;
             let cooperating_units = if cooperates { card.multiprocessors()? as usize } else { 0 };
             // SAFETY: the driver gave out this device.
             let handle = unsafe { cu::primary_ctx::retain(card.0)? } as usize;
             let context = Arc::new(Context { card, handle });
-            Ok(Self { id, context, nvrtc, options, cooperating_units })
+            Ok(Self { id, context, nvrtc, options, cache_target, cooperating_units })
         };
         open().map_err(|error| failure(id, "open the device", error))
     }
@@ -112,14 +116,31 @@ impl Driver for Cuda {
         Ok(self.own(stream as usize, |stream| unsafe { cu::stream::destroy(stream as _) }))
     }
 
-    fn module(&self, program: &Program) -> Result<Resource> {
-        let unusable = |log| DeviceError::Compile { device: self.id, program: program.name, log };
-        let text = program.text(nvrtc::PRELUDE);
-        let cubin = self.nvrtc.compile(&text, &self.options).map_err(unusable)?.cubin;
-        // SAFETY: it is a whole cubin.
+    fn prelude(&self) -> &'static str {
+        nvrtc::PRELUDE
+    }
+
+    fn cache_target(&self) -> Option<String> {
+        Some(self.cache_target.clone())
+    }
+
+    fn compile(&self, name: &'static str, text: &str, keep: Option<Keep>) -> Result<Resource> {
+        let compiled = self.nvrtc.compile(text, &self.options);
+        let cubin = compiled
+            .map_err(|log| DeviceError::Compile { device: self.id, program: name, log })?
+            .cubin;
+        let module = self.load(name, &cubin)?;
+        keep.inspect(|keep| keep(&cubin));
+        Ok(module)
+    }
+
+    fn load(&self, name: &'static str, cubin: &[u8]) -> Result<Resource> {
+        // SAFETY: it is a whole cubin, straight from NVRTC or checked by the cache.
         let load = || unsafe { cu::module::load_data(cubin.as_ptr().cast()) };
         let module = self.call("load the compiled code", load).map_err(|error| match error {
-            DeviceError::Refused { cause, .. } => unusable(cause),
+            DeviceError::Refused { device, cause } => {
+                DeviceError::Compile { device, program: name, log: cause }
+            }
             other => other,
         })?;
         // SAFETY: queues finish before they let go of their device, which holds the module.

@@ -31,9 +31,7 @@ fn start() -> Result<&'static Nvrtc, String> {
             code => format!("the NVIDIA driver does not start: {code:?}; check nvidia-smi"),
         };
         cu::init().map_err(broken)?;
-        let mut version = 0;
-        // SAFETY: it writes one integer.
-        unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(broken)?;
+        let version = driver_version().map_err(broken)?;
         let nvrtc = Nvrtc::get()?;
         let (driver_major, nvrtc_major) = (version / 1000, nvrtc.version.0);
         if driver_major < nvrtc_major {
@@ -45,6 +43,13 @@ fn start() -> Result<&'static Nvrtc, String> {
         Ok(nvrtc)
     });
     STARTED.clone()
+}
+
+/// The newest CUDA that the driver supports, such as 12080 for 12.8.
+fn driver_version() -> Result<i32, DriverError> {
+    let mut version = 0;
+    // SAFETY: it writes one integer.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map(|()| version)
 }
 
 pub(crate) fn discover() -> Found {

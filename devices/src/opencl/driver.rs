@@ -3,20 +3,21 @@
 //! These use the plain functions of `opencl3`: its owning types panic if a release fails, as it
 //! may on a lost device.
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null, null_mut};
 
 use opencl3::context::context::{create_context, release_context};
-use opencl3::device::Device;
+use opencl3::device::{CL_DEVICE_TYPE_CPU, Device};
 use opencl3::error_codes::{self as codes, ClError};
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_int};
 use opencl3::{command_queue as queue, event, kernel, memory, program};
 
-use crate::driver::{Command, Driver, Resource};
+use crate::driver::{Command, Driver, Keep, Resource};
 use crate::error::Result;
-use crate::{Arg, DeviceError, DeviceId, Grid, Program};
+use crate::{Arg, DeviceError, DeviceId, Grid};
 
-const PRELUDE: &str = include_str!("prelude.h");
+/// Warnings are off because some compilers print them to the terminal.
+const OPTIONS: &CStr = c"-cl-std=CL1.2 -w";
 
 type Handle = *mut c_void;
 type Release = unsafe fn(Handle) -> Result<(), cl_int>;
@@ -65,6 +66,17 @@ impl OpenCl {
         let context = create_context(&[device.id()], null(), None, null_mut())
             .map_err(|code| failure(id, "open the device", code))?;
         Ok(Self { id, device: *device, context: own(context, release_context) })
+    }
+
+    fn build(&self, name: &'static str, made: Result<Handle, cl_int>) -> Result<Resource> {
+        let module = self.own("create a program", made, program::release_program)?;
+        let (handle, device) = (module.pointer(), self.device.id());
+        let Err(code) = program::build_program(handle, &[device], OPTIONS, None, null_mut()) else {
+            return Ok(module);
+        };
+        let log = program::get_program_build_info(handle, device, program::CL_PROGRAM_BUILD_LOG);
+        let log = format!("{}\n{}", ClError(code), log.map(String::from).unwrap_or_default());
+        Err(DeviceError::Compile { device: self.id, program: name, log })
     }
 
     fn buffer(&self, flags: memory::cl_mem_flags, bytes: usize) -> Result<Resource> {
@@ -121,22 +133,40 @@ impl Driver for OpenCl {
         self.own("create a queue", stream, queue::release_command_queue)
     }
 
-    fn module(&self, source: &Program) -> Result<Resource> {
-        let text = source.text(PRELUDE);
-        let module = program::create_program_with_source(self.context.pointer(), &[&text]);
-        let module = self.own("create a program", module, program::release_program)?;
-        let (handle, device) = (module.pointer(), self.device.id());
-        // Some compilers print their warnings to the terminal.
-        program::build_program(handle, &[device], c"-cl-std=CL1.2 -w", None, null_mut()).map_err(
-            |code| {
-                let log =
-                    program::get_program_build_info(handle, device, program::CL_PROGRAM_BUILD_LOG);
-                let log =
-                    format!("{}\n{}", ClError(code), log.map(String::from).unwrap_or_default());
-                DeviceError::Compile { device: self.id, program: source.name, log }
-            },
-        )?;
+    fn prelude(&self) -> &'static str {
+        include_str!("prelude.h")
+    }
+
+    fn cache_target(&self) -> Option<String> {
+        // PoCL has a cache of its own, and asking it for a binary doubles the time to compile.
+        if self.device.dev_type().ok()? & CL_DEVICE_TYPE_CPU != 0 {
+            return None;
+        }
+        let (name, version) = (self.device.name().ok()?, self.device.version().ok()?);
+        Some(format!(
+            "{name}, {version}, driver {}, {OPTIONS:?}",
+            self.device.driver_version().ok()?
+        ))
+    }
+
+    fn compile(&self, name: &'static str, text: &str, keep: Option<Keep>) -> Result<Resource> {
+        let module =
+            self.build(name, program::create_program_with_source(self.context.pointer(), &[text]))?;
+        if let Some(keep) = keep
+            && let Ok(binaries) =
+                program::get_program_info(module.pointer(), program::CL_PROGRAM_BINARIES)
+        {
+            Vec::<Vec<u8>>::from(binaries).iter().for_each(|binary| keep(binary));
+        }
         Ok(module)
+    }
+
+    fn load(&self, name: &'static str, binary: &[u8]) -> Result<Resource> {
+        let (context, device) = (self.context.pointer(), self.device.id());
+        // SAFETY: the device is the context's.
+        self.build(name, unsafe {
+            program::create_program_with_binary(context, &[device], &[binary])
+        })
     }
 
     fn kernel(&self, module: &Resource, name: &str) -> Result<Resource> {
