@@ -8,6 +8,12 @@ pub mod mask;
 
 pub mod ops;
 
+pub mod output;
+
+pub mod slide;
+
+pub mod synthetic;
+
 pub mod table;
 
 #[cfg(test)]

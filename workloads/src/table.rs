@@ -22,9 +22,34 @@ pub enum Values {
     Doubles(Vec<f64>),
 }
 
+impl Values {
+    fn len(&self) -> usize {
+        match self {
+            Self::Flags(values) => values.len(),
+            Self::Integers(values) => values.len(),
+            Self::Floats(values) => values.len(),
+            Self::Doubles(values) => values.len(),
+        }
+    }
+}
+
 /// Columns of equal length.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
     /// The columns, in the order in which they are written.
     pub columns: Vec<Column>,
+}
+
+impl Table {
+    /// The number of objects.
+    ///
+    /// # Panics
+    ///
+    /// If the columns differ in length.
+    pub fn rows(&self) -> usize {
+        let mut lengths = self.columns.iter().map(|column| column.values.len());
+        let rows = lengths.next().unwrap_or(0);
+        assert!(lengths.all(|length| length == rows), "a table's columns differ in length");
+        rows
+    }
 }

@@ -1,0 +1,178 @@
+//! A table as bytes, exactly and the same on any machine.
+//!
+//! Numbers are little-endian. A block holds:
+//!
+//! | Bytes | Content |
+//! |---|---|
+//! | 4 | `HTRB` |
+//! | 4 | The format's version |
+//! | 8, 8 | The numbers of rows and of columns |
+//! | | For each column: its kind (1), its name's length (8), its name in UTF-8, its values |
+//! | 4 | The CRC-32 of all of the above |
+
+use crate::table::{Column, Table, Values};
+
+const MAGIC: [u8; 4] = *b"HTRB";
+const VERSION: u32 = 1;
+
+const FLAGS: u8 = 0;
+const INTEGERS: u8 = 1;
+const FLOATS: u8 = 2;
+const DOUBLES: u8 = 3;
+
+/// Why bytes are not a table.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    /// They were cut short or altered.
+    #[error("the block is damaged")]
+    Damaged,
+    /// They are intact, but in another version of the format.
+    #[error("the block has format version {0}, and this program reads version {VERSION}")]
+    Version(u32),
+}
+
+/// The table as a block.
+pub fn encode(table: &Table) -> Vec<u8> {
+    let (rows, columns) = (table.rows(), table.columns.len());
+    let mut bytes = Vec::with_capacity(columns * (rows * 5 + 64));
+    bytes.extend(MAGIC);
+    bytes.extend(VERSION.to_le_bytes());
+    bytes.extend((rows as u64).to_le_bytes());
+    bytes.extend((columns as u64).to_le_bytes());
+    for Column { name, values } in &table.columns {
+        match values {
+            Values::Flags(values) => put(&mut bytes, FLAGS, name, values, |flag| [u8::from(flag)]),
+            Values::Integers(values) => put(&mut bytes, INTEGERS, name, values, u32::to_le_bytes),
+            Values::Floats(values) => put(&mut bytes, FLOATS, name, values, f32::to_le_bytes),
+            Values::Doubles(values) => put(&mut bytes, DOUBLES, name, values, f64::to_le_bytes),
+        }
+    }
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+fn put<T: Copy, const N: usize>(
+    bytes: &mut Vec<u8>,
+    kind: u8,
+    name: &str,
+    values: &[T],
+    to_bytes: impl Fn(T) -> [u8; N],
+) {
+    bytes.push(kind);
+    bytes.extend((name.len() as u64).to_le_bytes());
+    bytes.extend(name.as_bytes());
+    bytes.extend(values.iter().flat_map(|&value| to_bytes(value)));
+}
+
+/// The table that [`encode`] was given.
+pub fn decode(bytes: &[u8]) -> Result<Table, DecodeError> {
+    let (content, checksum) = bytes.split_last_chunk().ok_or(DecodeError::Damaged)?;
+    let mut unread = Unread(content);
+    if crc32fast::hash(content).to_le_bytes() != *checksum || unread.array() != Some(MAGIC) {
+        return Err(DecodeError::Damaged);
+    }
+    match unread.array().map(u32::from_le_bytes).ok_or(DecodeError::Damaged)? {
+        VERSION => unread.table().ok_or(DecodeError::Damaged),
+        other => Err(DecodeError::Version(other)),
+    }
+}
+
+/// The rest of a block. No count is trusted beyond the bytes that are there.
+struct Unread<'a>(&'a [u8]);
+
+impl Unread<'_> {
+    fn table(&mut self) -> Option<Table> {
+        let (rows, columns) = (self.count()?, self.count()?);
+        let columns = (0..columns).map(|_| self.column(rows)).collect::<Option<_>>()?;
+        self.0.is_empty().then_some(Table { columns })
+    }
+
+    fn column(&mut self, rows: usize) -> Option<Column> {
+        let [kind] = self.array()?;
+        let name_length = self.count()?;
+        let name = str::from_utf8(self.0.split_off(..name_length)?).ok()?.to_owned();
+        let values = match kind {
+            FLAGS => Values::Flags(self.values(rows, |[byte]| byte != 0)?),
+            INTEGERS => Values::Integers(self.values(rows, u32::from_le_bytes)?),
+            FLOATS => Values::Floats(self.values(rows, f32::from_le_bytes)?),
+            DOUBLES => Values::Doubles(self.values(rows, f64::from_le_bytes)?),
+            _ => return None,
+        };
+        Some(Column { name, values })
+    }
+
+    fn values<T, const N: usize>(
+        &mut self,
+        rows: usize,
+        from_bytes: impl Fn([u8; N]) -> T,
+    ) -> Option<Vec<T>> {
+        let (values, _) = self.0.split_off(..rows.checked_mul(N)?)?.as_chunks();
+        Some(values.iter().copied().map(from_bytes).collect())
+    }
+
+    fn count(&mut self) -> Option<usize> {
+        u64::from_le_bytes(self.array()?).try_into().ok()
+    }
+
+    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.0.split_off(..N)?.try_into().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::output::random_table;
+
+    fn with_new_checksum(mut block: Vec<u8>) -> Vec<u8> {
+        block.truncate(block.len() - 4);
+        block.extend(crc32fast::hash(&block).to_le_bytes());
+        block
+    }
+
+    #[test]
+    fn tables_come_back_unchanged() {
+        for table in
+            [Table::default(), random_table(1, 0), random_table(2, 1), random_table(3, 999)]
+        {
+            assert_eq!(decode(&encode(&table)), Ok(table));
+        }
+    }
+
+    #[test]
+    fn version_1_keeps_its_bytes() {
+        let column = Column { name: "a".into(), values: Values::Floats(vec![f32::NAN]) };
+        let block = encode(&Table { columns: vec![column] });
+        let one = [1, 0, 0, 0, 0, 0, 0, 0];
+        let content = [&b"HTRB\x01\0\0\0"[..], &one, &one, &[2], &one, b"a\0\0\xC0\x7F"].concat();
+        assert_eq!(block[..block.len() - 4], content);
+        assert_eq!(encode(&decode(&block).unwrap()), block);
+    }
+
+    #[test]
+    fn any_cut_or_changed_byte_is_detected() {
+        let block = encode(&random_table(4, 20));
+        for offset in 0..block.len() {
+            assert_eq!(decode(&block[..offset]), Err(DecodeError::Damaged));
+            let mut changed = block.clone();
+            changed[offset] ^= 1 << (offset % 8);
+            assert_eq!(decode(&changed), Err(DecodeError::Damaged));
+        }
+        assert_eq!(decode(&vec![0; block.len()]), Err(DecodeError::Damaged));
+    }
+
+    #[test]
+    fn a_right_checksum_does_not_excuse_wrong_fields() {
+        let block = encode(&random_table(5, 20));
+        let with_byte = |offset: usize, byte| {
+            let mut changed = block.clone();
+            changed[offset] = byte;
+            decode(&with_new_checksum(changed))
+        };
+        assert_eq!(with_byte(4, 2), Err(DecodeError::Version(2)));
+        // The top bytes of both counts, the first column's kind and its name's length.
+        for offset in [15, 23, 24, 32] {
+            assert_eq!(with_byte(offset, 0xFF), Err(DecodeError::Damaged));
+        }
+    }
+}

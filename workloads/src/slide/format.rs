@@ -1,0 +1,79 @@
+//! Tells formats apart, and names those that are not read.
+
+use std::path::Path;
+
+use super::chunks::Chunks;
+use super::error::VIPS;
+use super::file::{Extent, SlideFile};
+use super::{Cause, PixelSize, jpeg, png, tiff};
+use crate::image::Dimensions;
+
+/// What opening a file finds, whatever its format.
+pub(super) struct Contents {
+    pub(super) dimensions: Dimensions,
+    pub(super) pixel_size: Result<PixelSize, Cause>,
+    /// None for a grey image.
+    pub(super) chunks: Option<Box<dyn Chunks>>,
+}
+
+/// Converters for the formats of scanners.
+pub(super) const OPENSLIDE: &str =
+    "`vips openslideload INPUT 'slide.tif[tile,bigtiff,compression=deflate]'`";
+pub(super) const BIO_FORMATS: &str = "Bio-Formats' \
+    `bfconvert -series N -tilex 512 -tiley 512 -compression LZW -bigtiff INPUT slide.ome.tif`";
+
+/// Extensions, a name and a converter. Several of these begin like a TIFF or a JPEG, whose first
+/// image is only a preview or a label.
+const BY_EXTENSION: &[(&[&str], &str, &str)] = &[
+    (&["ndpi", "ndpis"], "Hamamatsu NDPI", OPENSLIDE),
+    (&["vms", "vmu"], "Hamamatsu VMS", OPENSLIDE),
+    (&["mrxs"], "3DHISTECH MRXS", OPENSLIDE),
+    (&["dcm", "dicom"], "DICOM", OPENSLIDE),
+    (&["scn"], "Leica SCN", OPENSLIDE),
+    (&["bif"], "Ventana BIF", OPENSLIDE),
+    (&["svslide"], "Sakura SVSLIDE", OPENSLIDE),
+    (&["czi"], "Zeiss CZI", BIO_FORMATS),
+    (&["vsi", "ets"], "Olympus VSI", BIO_FORMATS),
+    (&["nd2"], "Nikon ND2", BIO_FORMATS),
+    (&["lif"], "Leica LIF", BIO_FORMATS),
+    (&["isyntax"], "Philips iSyntax", "the TIFF export of the scanner's software"),
+];
+
+/// An offset, the bytes there, a name and a converter.
+const BY_SIGNATURE: &[(usize, &[u8], &str, &str)] = &[
+    (128, b"DICM", "DICOM", OPENSLIDE),
+    (0, b"ZISRAWFILE", "Zeiss CZI", BIO_FORMATS),
+    (4, b"jP  \r\n", "JPEG 2000 outside a TIFF", VIPS),
+    (0, b"\xFF\x4F\xFF\x51", "JPEG 2000 outside a TIFF", VIPS),
+    (8, b"WEBP", "WebP", VIPS),
+    (0, b"GIF8", "GIF", VIPS),
+];
+
+/// Covers every signature.
+const HEAD_BYTES: u64 = 132;
+
+pub(super) fn open(path: &Path, file: SlideFile) -> Result<Contents, Cause> {
+    let head = file.bytes(Extent { offset: 0, length: file.length().min(HEAD_BYTES) })?;
+    if let Some((name, command)) = foreign_format(path, &head) {
+        return Err(Cause::Unsupported { what: name.into(), command });
+    }
+    match head[..] {
+        [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => tiff::open(file),
+        [0x89, b'P', b'N', b'G', ..] => png::open(file),
+        [0xFF, 0xD8, 0xFF, ..] => jpeg::open(file),
+        [] => Err(Cause::damaged("it is empty")),
+        _ => Err(Cause::UnknownFormat),
+    }
+}
+
+fn foreign_format(path: &Path, head: &[u8]) -> Option<(&'static str, &'static str)> {
+    let extension = path.extension().unwrap_or_default();
+    let by_extension = BY_EXTENSION.iter().filter_map(|&(extensions, name, command)| {
+        let matches = extensions.iter().any(|known| extension.eq_ignore_ascii_case(known));
+        matches.then_some((name, command))
+    });
+    let by_signature = BY_SIGNATURE.iter().filter_map(|&(offset, signature, name, command)| {
+        head.get(offset..)?.starts_with(signature).then_some((name, command))
+    });
+    by_extension.chain(by_signature).next()
+}

@@ -1,0 +1,76 @@
+//! JPEG 2000 tiles, as Aperio, Bio-Formats and libvips write them.
+//!
+//! The decoder is built without its `simd` and `std` features. With them it fuses multiplications
+//! and additions on some processors only, and the pixels would depend on the machine.
+
+use hayro_jpeg2000::{DecodeSettings, DecoderContext, Image};
+
+use super::{Cause, limits};
+use crate::image::Dimensions;
+
+/// Coefficients, the wavelet transform's buffers and the output.
+const DECODER_BYTES_PER_SAMPLE: usize = 16;
+const DECODER_BYTES: usize = 256 << 10;
+
+/// The memory that decoding a stream of so many samples takes.
+pub(super) fn scratch_bytes(stream_bytes: u64, samples: usize) -> Result<usize, Cause> {
+    let decoder = DECODER_BYTES + samples * DECODER_BYTES_PER_SAMPLE;
+    limits::check_buffered("a JPEG 2000 tile", stream_bytes + decoder as u64)
+}
+
+/// Decodes a stream to interleaved 8-bit samples, once `check` accepts its size and channels.
+///
+/// A bare stream does not name its colours, so the TIFF says whether they are `ycbcr`.
+pub(super) fn decode(
+    stream: &[u8],
+    ycbcr: bool,
+    check: impl FnOnce(Dimensions, usize) -> Result<(), Cause>,
+) -> Result<(Dimensions, Vec<u8>), Cause> {
+    let settings = DecodeSettings { strict: true, ..DecodeSettings::default() };
+    let convert = ycbcr && transforms_colours(stream) == Some(false);
+    let image = match convert {
+        true => Image::from_codestream(stream, 3, &settings),
+        false => Image::new(stream, &settings),
+    };
+    let image = image.map_err(damaged)?;
+    let dimensions = Dimensions::new(image.width() as usize, image.height() as usize);
+    let channels = usize::from(image.color_space().num_channels()) + usize::from(image.has_alpha());
+    check(dimensions, channels)?;
+
+    let mut context = DecoderContext::default();
+    let mut samples = image.decode(&mut context).map_err(damaged)?.data_u8().map_err(damaged)?;
+    if samples.len() != dimensions.area() * channels {
+        return Err(damaged("its components do not match its header"));
+    }
+    if convert {
+        samples.chunks_exact_mut(channels).for_each(ycbcr_to_rgb);
+    }
+    Ok((dimensions, samples))
+}
+
+/// Whether a bare stream has the standard's own colour transform, whose result is always RGB.
+/// None for a JP2 container, which names its colours itself.
+fn transforms_colours(stream: &[u8]) -> Option<bool> {
+    let mut segments = stream.strip_prefix(b"\xFF\x4F")?;
+    loop {
+        match *segments {
+            [0xFF, 0x52, _, _, _style, _order, _, _, transform, ..] => return Some(transform != 0),
+            [0xFF, _, high, low, ..] => {
+                segments = segments.get(2 + usize::from(u16::from_be_bytes([high, low]))..)?;
+            }
+            _ => return None,
+        }
+    }
+}
+
+/// The full-range conversion of ITU-R BT.601, with 16 fractional bits.
+fn ycbcr_to_rgb(pixel: &mut [u8]) {
+    let (blue, red) = (i32::from(pixel[1]) - 128, i32::from(pixel[2]) - 128);
+    let luma = (i32::from(pixel[0]) << 16) + (1 << 15);
+    let offsets = [91_881 * red, -22_554 * blue - 46_802 * red, 116_130 * blue];
+    pixel[..3].copy_from_slice(&offsets.map(|offset| ((luma + offset) >> 16).clamp(0, 255) as u8));
+}
+
+fn damaged(error: impl std::fmt::Display) -> Cause {
+    Cause::damaged(format_args!("bad JPEG 2000 data: {error}"))
+}

@@ -1,0 +1,132 @@
+//! PNG files.
+
+use std::io::Cursor;
+
+use png::{BitDepth, ColorType, DecodingError, Transformations, Unit};
+
+use super::chunks::{Chunks, Grid};
+use super::file::{Extent, SlideFile, Stream};
+use super::format::Contents;
+use super::pixel_size::{Claim, PixelSizeOrigin, settle};
+use super::samples::{Bytes, Colour, Depth, Plane, Rows, Samples};
+use super::{Cause, limits};
+use crate::image::Dimensions;
+
+/// The decoder's buffers: a fixed part, and room for some rows.
+const DECODER_BYTES: usize = 1 << 20;
+const DECODER_ROWS: usize = 12;
+
+struct Png {
+    file: SlideFile,
+    dimensions: Dimensions,
+    samples: Samples,
+    /// An interlaced file has no complete row before its last pass, so it is decoded whole.
+    interlaced_bytes: Option<usize>,
+}
+
+pub(super) fn open(file: SlideFile) -> Result<Contents, Cause> {
+    check_complete(&file)?;
+    let reader = start(&file)?;
+    let info = reader.info();
+    let dimensions = Dimensions::new(info.width as usize, info.height as usize);
+    limits::check_image(dimensions, file.length())?;
+
+    let resolution = info.pixel_dims.filter(|pixels| pixels.unit == Unit::Meter);
+    let pixel_size = settle(
+        resolution
+            .map(|pixels| [pixels.xppu, pixels.yppu].map(|per_metre| 1e6 / f64::from(per_metre)))
+            .map(|microns| Claim { origin: PixelSizeOrigin::Png, microns })
+            .as_slice(),
+    );
+
+    let (colour_type, bits) = reader.output_color_type();
+    let colour = match colour_type {
+        ColorType::Rgb => Colour::Rgb,
+        ColorType::Rgba => Colour::Rgba,
+        _ => return Ok(Contents { dimensions, pixel_size, chunks: None }),
+    };
+    let depth = if bits == BitDepth::Sixteen { Depth::SixteenBigEndian } else { Depth::Eight };
+    let samples = Samples { colour, per_pixel: colour_type.samples(), depth, differenced: false };
+    let bytes = (samples.row_bytes(dimensions.width) * dimensions.height) as u64;
+    let interlaced_bytes =
+        info.interlaced.then(|| limits::check_buffered("an interlaced PNG", bytes)).transpose()?;
+    drop(reader);
+    let png = Png { file, dimensions, samples, interlaced_bytes };
+    Ok(Contents { dimensions, pixel_size, chunks: Some(Box::new(png)) })
+}
+
+/// Steps over the file's sections to the closing one, without reading their contents.
+fn check_complete(file: &SlideFile) -> Result<(), Cause> {
+    let mut offset = 8;
+    loop {
+        let [a, b, c, d, kind @ ..] = file.array_at::<8>(offset)?;
+        if !kind.iter().all(u8::is_ascii_alphabetic) {
+            return Err(Cause::damaged(format_args!("there is no PNG chunk at byte {offset}")));
+        }
+        // The length, the kind and the checksum take 4 bytes each.
+        let length = u64::from(u32::from_be_bytes([a, b, c, d])) + 12;
+        if kind == *b"IEND" {
+            return file.check(Extent { offset, length });
+        }
+        offset += length;
+    }
+}
+
+fn start(file: &SlideFile) -> Result<png::Reader<Stream<'_>>, Cause> {
+    let mut options = png::DecodeOptions::default();
+    options.set_ignore_text_chunk(true);
+    options.set_ignore_iccp_chunk(true);
+    // Transparency is among the chunks that would be skipped.
+    options.set_skip_ancillary_crc_failures(false);
+    let mut decoder = png::Decoder::new_with_options(file.stream(file.whole()), options);
+    decoder.set_transformations(Transformations::EXPAND);
+    decoder.read_info().map_err(cause)
+}
+
+impl Chunks for Png {
+    fn grid(&self) -> Grid {
+        Grid::whole(self.dimensions)
+    }
+
+    fn rows(&self, _: usize) -> Result<Option<Rows<'_>>, Cause> {
+        let mut reader = start(&self.file)?;
+        let plane: Box<dyn Plane> = match self.interlaced_bytes {
+            None => Box::new(reader),
+            Some(bytes) => {
+                let mut image = vec![0; bytes];
+                reader.next_frame(&mut image).and_then(|_| reader.finish()).map_err(cause)?;
+                Box::new(Bytes { reader: Cursor::new(image), padding: 0 })
+            }
+        };
+        Ok(Some(Rows::new(vec![plane], &self.samples, self.dimensions.width)))
+    }
+
+    fn scratch_bytes(&self) -> usize {
+        let rows = DECODER_ROWS * self.samples.row_bytes(self.dimensions.width);
+        DECODER_BYTES + rows + self.interlaced_bytes.unwrap_or(0)
+    }
+}
+
+impl Plane for png::Reader<Stream<'_>> {
+    fn read_rows(&mut self, rows: &mut [u8]) -> Result<(), Cause> {
+        let row_bytes = self.output_line_size(self.info().width).ok_or_else(Cause::ends_early)?;
+        for row in rows.chunks_exact_mut(row_bytes) {
+            self.read_row(row).map_err(cause)?.ok_or_else(Cause::ends_early)?;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<(), Cause> {
+        png::Reader::finish(self).map_err(cause)
+    }
+}
+
+fn cause(error: DecodingError) -> Cause {
+    match error {
+        DecodingError::IoError(error) => error.into(),
+        DecodingError::LimitsExceeded => {
+            Cause::TooLarge("a PNG row or chunk exceeds 64 MiB".into())
+        }
+        other => Cause::damaged(other),
+    }
+}

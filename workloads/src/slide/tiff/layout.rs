@@ -1,0 +1,204 @@
+//! How a directory says that its image is stored, checked before any of it is decoded.
+
+use std::sync::Arc;
+
+use tiff::tags::Tag;
+
+use super::decompress::Compression;
+use super::directory::Directory;
+use crate::image::{Dimensions, Rgb};
+use crate::slide::chunks::Grid;
+use crate::slide::file::Extent;
+use crate::slide::samples::{Colour, Depth, Samples};
+use crate::slide::{Cause, jpeg};
+
+const MOST_SAMPLES_PER_PIXEL: u64 = 8;
+const LONGEST_TILE_SIDE: u64 = 1 << 16;
+const MOST_JPEG_TABLE_BYTES: u64 = 64 << 10;
+
+/// Values of `PhotometricInterpretation`.
+const WHITE_IS_ZERO: u64 = 0;
+const BLACK_IS_ZERO: u64 = 1;
+const RGB: u64 = 2;
+const PALETTE: u64 = 3;
+const CMYK: u64 = 5;
+const YCBCR: u64 = 6;
+
+pub(super) enum Codec {
+    /// A general compression, which yields the samples as stored.
+    Bytes(Compression),
+    /// With the header that completes each stream.
+    Jpeg(Vec<u8>),
+    Jpeg2000 {
+        ycbcr: bool,
+    },
+}
+
+pub(super) struct Layout {
+    pub(super) grid: Grid,
+    pub(super) codec: Codec,
+    /// The samples as the codec yields them.
+    pub(super) samples: Samples,
+    /// One, or one for each sample of a pixel.
+    pub(super) planes: usize,
+    /// Every chunk of the first plane, then of the next. An absent chunk has no length.
+    pub(super) extents: Vec<Extent>,
+}
+
+impl Layout {
+    /// None if the image is grey.
+    pub(super) fn read(directory: &Directory, image: Dimensions) -> Result<Option<Self>, Cause> {
+        let photometric = directory.required(Tag::PhotometricInterpretation)?;
+        if matches!(photometric, WHITE_IS_ZERO | BLACK_IS_ZERO) {
+            return Ok(None);
+        }
+        let codec = codec(directory, photometric == YCBCR)?;
+        let samples = samples(directory, photometric, &codec)?;
+        let planar = directory.number(Tag::PlanarConfiguration)? == Some(2);
+        let planes = if planar { samples.per_pixel } else { 1 };
+        let ycbcr = photometric == YCBCR || matches!(codec, Codec::Jpeg2000 { ycbcr: true });
+        if ycbcr && (planar || matches!(codec, Codec::Bytes(_))) {
+            return Err(Cause::unsupported("YCbCr outside interleaved JPEG or JPEG 2000"));
+        }
+        let grid = Grid { image, chunk: chunk_dimensions(directory, image)? };
+        let layout = Self { grid, codec, samples, planes, extents: directory.chunks()? };
+        layout.check_extents()?;
+        Ok(Some(layout))
+    }
+
+    /// The bytes in a row of one plane of a chunk.
+    pub(super) fn row_bytes(&self) -> usize {
+        self.samples.row_bytes(self.grid.chunk.width) / self.planes
+    }
+
+    fn check_extents(&self) -> Result<(), Cause> {
+        let (count, listed) = (self.grid.count(), self.extents.len());
+        if listed != count * self.planes {
+            let needed = count * self.planes;
+            return Err(Cause::Damaged(format!("it lists {listed} tiles or strips, not {needed}")));
+        } else if self.extents.iter().all(|extent| extent.length == 0) {
+            return Err(Cause::damaged("it holds no image data"));
+        }
+        let uncompressed = matches!(self.codec, Codec::Bytes(Compression::None));
+        for (position, &Extent { offset, length }) in self.extents.iter().enumerate() {
+            let index = position % count;
+            let needed = (self.grid.rect(index).height * self.row_bytes()) as u64;
+            let cause = if length > 0 && offset == 0 {
+                Cause::damaged("it has a length but no offset")
+            } else if (length == 0) != (self.extents[index].length == 0) {
+                Cause::damaged("only some of its planes are present")
+            } else if uncompressed && (1..needed).contains(&length) {
+                Cause::ends_early()
+            } else {
+                continue;
+            };
+            return Err(self.grid.locate(index, cause));
+        }
+        Ok(())
+    }
+}
+
+fn chunk_dimensions(directory: &Directory, image: Dimensions) -> Result<Dimensions, Cause> {
+    let (width, height) = match directory.number(Tag::TileWidth)? {
+        Some(width) => {
+            let height = directory.required(Tag::TileLength)?;
+            if width.max(height) > LONGEST_TILE_SIDE {
+                return Err(Cause::TooLarge(format!(
+                    "tiles of {width} x {height} pixels, and the limit is {LONGEST_TILE_SIDE} a side"
+                )));
+            }
+            (width as usize, height as usize)
+        }
+        None => {
+            let rows = directory.number(Tag::RowsPerStrip)?.unwrap_or(u64::MAX);
+            (image.width, image.height.min(rows as usize))
+        }
+    };
+    if width == 0 || height == 0 {
+        return Err(Cause::damaged("its tiles or strips have no pixels"));
+    }
+    Ok(Dimensions::new(width, height))
+}
+
+fn codec(directory: &Directory, ycbcr: bool) -> Result<Codec, Cause> {
+    if directory.number(Tag::FillOrder)?.is_some_and(|order| order != 1) {
+        return Err(Cause::unsupported("TIFF with reversed bits"));
+    }
+    let code = directory.number(Tag::Compression)?.unwrap_or(1);
+    let name = match code {
+        1 => return Ok(Codec::Bytes(Compression::None)),
+        5 => return Ok(Codec::Bytes(Compression::Lzw)),
+        8 | 32946 => return Ok(Codec::Bytes(Compression::Deflate)),
+        32773 => return Ok(Codec::Bytes(Compression::PackBits)),
+        50000 | 34926 => return Ok(Codec::Bytes(Compression::Zstd)),
+        7 => {
+            let tables = directory.bytes(Tag::JPEGTables, MOST_JPEG_TABLE_BYTES)?;
+            return jpeg::tiff_header(ycbcr, tables.as_deref()).map(Codec::Jpeg);
+        }
+        // Aperio marks YCbCr by this code, while its photometric tag says RGB.
+        33003 => return Ok(Codec::Jpeg2000 { ycbcr: true }),
+        33004 | 33005 | 34712 => return Ok(Codec::Jpeg2000 { ycbcr }),
+        6 => " (old-style JPEG)",
+        22610 | 34934 => " (JPEG XR)",
+        34925 => " (LZMA)",
+        50001 => " (WebP)",
+        50002 | 52546 => " (JPEG XL)",
+        _ => "",
+    };
+    Err(Cause::unsupported(format_args!("TIFF compression {code}{name}")))
+}
+
+fn samples(directory: &Directory, photometric: u64, codec: &Codec) -> Result<Samples, Cause> {
+    let per_pixel = directory.number(Tag::SamplesPerPixel)?.unwrap_or(1);
+    let depth = depth(directory, codec)?;
+    let colour = match (photometric, per_pixel) {
+        (PALETTE, 1) if directory.number(Tag::BitsPerSample)? == Some(8) => palette(directory)?,
+        (RGB | YCBCR, 3) => Colour::Rgb,
+        (RGB | YCBCR, 4..=MOST_SAMPLES_PER_PIXEL) => match directory.number(Tag::ExtraSamples)? {
+            Some(0) => Colour::Rgb,
+            Some(1) => Colour::PremultipliedRgba,
+            _ => Colour::Rgba,
+        },
+        (CMYK, _) => return Err(Cause::unsupported("CMYK")),
+        _ => {
+            return Err(Cause::unsupported(format_args!(
+                "TIFF colour space {photometric} with {per_pixel} samples a pixel"
+            )));
+        }
+    };
+    let differenced = match (directory.number(Tag::Predictor)?.unwrap_or(1), codec) {
+        (1, _) | (_, Codec::Jpeg(_) | Codec::Jpeg2000 { .. }) => false,
+        (2, Codec::Bytes(Compression::Lzw | Compression::Deflate | Compression::Zstd)) => true,
+        // Readers disagree on whether a predictor applies to the other compressions.
+        (code, _) => return Err(Cause::unsupported(format_args!("TIFF predictor {code} here"))),
+    };
+    Ok(Samples { colour, per_pixel: per_pixel as usize, depth, differenced })
+}
+
+fn depth(directory: &Directory, codec: &Codec) -> Result<Depth, Cause> {
+    // 1 is unsigned, and 4 is undefined, which the specification says to read as unsigned.
+    if directory.numbers(Tag::SampleFormat)?.iter().any(|format| !matches!(format, 1 | 4)) {
+        return Err(Cause::unsupported("TIFF with signed or floating-point samples"));
+    }
+    let mut bits = directory.numbers(Tag::BitsPerSample)?;
+    bits.dedup();
+    match (&bits[..], codec) {
+        ([8], _) | ([16], Codec::Jpeg2000 { .. }) => Ok(Depth::Eight),
+        ([16], Codec::Bytes(_)) if directory.is_big_endian() => Ok(Depth::SixteenBigEndian),
+        ([16], Codec::Bytes(_)) => Ok(Depth::SixteenLittleEndian),
+        ([bits], _) => Err(Cause::unsupported(format_args!("TIFF with {bits}-bit samples"))),
+        _ => Err(Cause::unsupported("TIFF whose samples have no common depth")),
+    }
+}
+
+/// The map lists every red, then every green, then every blue.
+fn palette(directory: &Directory) -> Result<Colour, Cause> {
+    let map = directory.numbers(Tag::ColorMap)?;
+    if map.len() != 3 * 256 {
+        return Err(Cause::damaged("its palette does not hold 256 colours"));
+    }
+    // The values should have 16 bits, but old writers store 8.
+    let shift = if map.iter().all(|&value| value < 256) { 0 } else { 8 };
+    let colour = |index: usize| -> Rgb { [0, 256, 512].map(|at| (map[at + index] >> shift) as u8) };
+    Ok(Colour::Palette(Arc::new(std::array::from_fn(colour))))
+}

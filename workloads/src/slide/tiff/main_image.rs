@@ -1,0 +1,58 @@
+//! Finds the full-resolution image among a file's levels, thumbnail, label and macro image.
+
+use tiff::tags::Tag;
+
+use super::TEXT_HEAD_BYTES;
+use super::directory::Directory;
+use super::metadata::{Ome, names_a_side_image};
+use crate::image::Dimensions;
+use crate::slide::Cause;
+use crate::slide::format::BIO_FORMATS;
+
+/// The bits of `NewSubfileType` for a reduced copy and for a mask.
+const REDUCED_OR_MASK: u64 = 0b101;
+
+/// No photograph of a label or of the whole glass is larger.
+const LARGEST_SIDE_IMAGE: u128 = 1 << 25;
+
+/// The first image that is not marked as something else. If another one could equally be meant,
+/// the file is refused: analysing only one of them would pass for a whole result.
+pub(super) fn find<'a, 'file>(
+    directories: &'a [Directory<'file>],
+    ome: &Ome,
+) -> Result<(&'a Directory<'file>, Dimensions), Cause> {
+    let mut candidates = Vec::new();
+    for directory in directories.iter().filter(|directory| !directory.nested) {
+        let width = directory.required(Tag::ImageWidth)? as usize;
+        let dimensions = Dimensions::new(width, directory.required(Tag::ImageLength)? as usize);
+        // A level saved as a file of its own keeps its mark.
+        let reduced = directory.number(Tag::NewSubfileType)?.unwrap_or(0) & REDUCED_OR_MASK != 0
+            && directories.len() > 1;
+        let description = directory.text(Tag::ImageDescription, TEXT_HEAD_BYTES)?;
+        // Aperio names the image on the second line, after the name of its library.
+        let named = description.lines().take(2).any(names_a_side_image);
+        if !reduced && !named && !ome.is_side_image(dimensions) {
+            candidates.push((directory, dimensions));
+        }
+    }
+
+    let Some((&(main, dimensions), others)) = candidates.split_first() else {
+        return Err(Cause::damaged("it holds only label, macro or reduced images"));
+    };
+    let rivals = others.iter().filter(|(_, other)| rivals(*other, dimensions)).count();
+    // The pages of a grey file may be channels, which reading it explains better.
+    if rivals > 0 && main.number(Tag::SamplesPerPixel)?.unwrap_or(1) > 1 {
+        let what = format!("a file with {} main images (pages, planes or scenes)", rivals + 1);
+        return Err(Cause::Unsupported { what, command: BIO_FORMATS });
+    }
+    Ok((main, dimensions))
+}
+
+/// Whether `other` is neither a level of `main` nor small enough to be an unmarked side image.
+fn rivals(other: Dimensions, main: Dimensions) -> bool {
+    let area = |image: Dimensions| image.width as u128 * image.height as u128;
+    let shape = |image: Dimensions| image.width as f64 / image.height as f64;
+    let is_level = other.width as f64 <= 0.75 * main.width as f64
+        && (0.9..1.1).contains(&(shape(other) / shape(main)));
+    area(other) >= area(main) || area(other) > LARGEST_SIDE_IMAGE && !is_level
+}

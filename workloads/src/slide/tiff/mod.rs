@@ -1,0 +1,56 @@
+//! TIFF and BigTIFF files, Aperio SVS and OME-TIFF among them.
+
+mod decompress;
+mod directory;
+mod image;
+mod layout;
+mod main_image;
+mod metadata;
+
+use tiff::tags::Tag;
+
+use super::chunks::Chunks;
+use super::file::SlideFile;
+use super::format::{Contents, OPENSLIDE};
+use super::{Cause, limits, pixel_size};
+use directory::Directory;
+use image::TiffImage;
+use layout::Layout;
+use metadata::Ome;
+
+const NDPI_MARKER: Tag = Tag::Unknown(65420);
+const XMP: Tag = Tag::Unknown(700);
+
+/// Enough of a text to tell who wrote it and what it describes.
+const TEXT_HEAD_BYTES: u64 = 4096;
+
+pub(super) fn open(file: SlideFile) -> Result<Contents, Cause> {
+    let directories = directory::read_all(&file, refuse_vendor_formats)?;
+    let first = directories.first().ok_or_else(|| Cause::damaged("it holds no image"))?;
+    let ome = Ome::read(first)?;
+    let (main, dimensions) = main_image::find(&directories, &ome)?;
+    limits::check_image(dimensions, file.length())?;
+
+    let pixel_size = pixel_size::settle(&metadata::claims(main, dimensions, &ome)?);
+    let chunks = Layout::read(main, dimensions)?
+        .map(|layout| TiffImage::new(file, layout))
+        .transpose()?
+        .map(|image| Box::new(image) as Box<dyn Chunks>);
+    Ok(Contents { dimensions, pixel_size, chunks })
+}
+
+/// These are TIFF in form only: their tiles overlap, or their offsets or images mean other things.
+fn refuse_vendor_formats(first: &Directory) -> Result<(), Cause> {
+    let name = if first.has(NDPI_MARKER) {
+        "Hamamatsu NDPI"
+    } else if first.text(XMP, TEXT_HEAD_BYTES)?.contains("<iScan") {
+        "Ventana BIF"
+    } else if first.text(Tag::ImageDescription, TEXT_HEAD_BYTES)?.contains("microsystems.com/scn") {
+        "Leica SCN"
+    } else if first.text(Tag::Software, TEXT_HEAD_BYTES)?.starts_with("MedScan") {
+        "Trestle TIFF"
+    } else {
+        return Ok(());
+    };
+    Err(Cause::Unsupported { what: name.into(), command: OPENSLIDE })
+}
