@@ -181,3 +181,22 @@ impl Pool {
         drop((idle, surplus));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pool_reuses_a_block_that_fits_and_frees_others_to_make_a_new_one() {
+        let pool = Arc::new(Pool::default());
+        pool.clone().enter();
+        let address = Buffer::<u8>::zeroed(100_000).as_ptr().addr();
+        let reused = Buffer::<u32>::zeroed(20_000);
+        assert_eq!((reused.as_ptr().addr(), address % 64), (address, 0));
+        assert!(reused.iter().all(|&value| value == 0));
+
+        drop(reused);
+        let _larger = Buffer::<u8>::for_overwrite(200_000);
+        assert!(pool.idle.lock().is_empty());
+    }
+}

@@ -44,6 +44,15 @@ impl Linear {
     }
 }
 
+impl std::iter::Sum for Linear {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            fixed: sum.fixed + part.fixed,
+            per_unit: sum.per_unit + part.per_unit,
+        })
+    }
+}
+
 /// How large a value is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extent {

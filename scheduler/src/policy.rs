@@ -33,3 +33,9 @@ pub trait Policy: Send {
     /// announces each again, which is enough for a policy that never declines.
     fn worker_lost(&mut self, _worker: WorkerId, _view: &View) {}
 }
+
+impl<P: Policy + 'static> From<P> for Box<dyn Policy> {
+    fn from(policy: P) -> Self {
+        Box::new(policy)
+    }
+}

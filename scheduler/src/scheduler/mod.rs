@@ -96,6 +96,12 @@ impl Scheduler {
         self.state.graph.tasks.len()
     }
 
+    /// Whether nothing runs and nothing will until another task is submitted.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.assigned == 0 && self.queued == self.queued_settled
+    }
+
     /// The number of values on record.
     pub fn value_count(&self) -> usize {
         self.state.graph.values.len()
@@ -192,6 +198,12 @@ impl Scheduler {
         if record.status == Status::Produced {
             self.state.residency.bring_to_host(value, &mut self.actions);
         }
+    }
+
+    /// [Fetches](Self::fetch) every value.
+    pub fn fetch_all(&mut self) {
+        let values: Vec<_> = self.state.graph.values.iter().map(|(index, _)| index).collect();
+        values.into_iter().for_each(|index| self.fetch(ValueId::new(index)));
     }
 
     /// Reports that a worker finished its task. Returns whether the outputs are wanted, which they

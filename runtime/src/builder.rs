@@ -1,0 +1,233 @@
+//! Choosing devices and starting their threads.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use crossbeam::channel::{Receiver, unbounded};
+use hetra_devices::{
+    Device, DeviceError, DeviceId, DeviceInfo, DeviceKind, Queue, Seat, Topology, discover,
+};
+use hetra_policies::DefaultPolicy;
+use hetra_scheduler::{Link, Memory, MemoryId, Platform, PlatformError, Policy, Role, Scheduler};
+
+use crate::buffer::Pool;
+use crate::engine::{CopyJob, Engine, LinkMailboxes, serve_link, serve_tasks};
+use crate::{Accelerator, DeviceList, Runtime};
+
+/// A first guess at a link: PCIe, behind a copy into pinned memory.
+const LINK: Link = Link { latency: 20_000, bytes_per_second: 8e9 };
+
+/// A second task keeps a card busy while the first waits for a round trip to the host.
+const WORKERS_PER_CARD: usize = 2;
+
+/// Why a runtime could not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum BuildError {
+    /// A device that was named does not exist.
+    #[error("there is no device {device}: {reason}")]
+    NoSuchDevice {
+        /// The device.
+        device: DeviceId,
+        /// Why its back end is missing, or which devices it has.
+        reason: String,
+    },
+    /// A device that was named could not be opened.
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+    /// There are too many devices.
+    #[error(transparent)]
+    Platform(#[from] PlatformError),
+    /// The system refused a thread.
+    #[error("cannot start a worker thread: {0}")]
+    Thread(std::io::Error),
+}
+
+/// Settings for a [`Runtime`].
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    policy: Option<Box<dyn Policy>>,
+    devices: Option<DeviceList>,
+    memory: Option<u64>,
+    device_memory: Option<u64>,
+    window: Option<usize>,
+    trace: bool,
+}
+
+impl Builder {
+    /// Sets the policy: one of [`policy`](crate::policy), a box from
+    /// [`by_name`](crate::policy::by_name), or your own.
+    pub fn policy(self, policy: impl Into<Box<dyn Policy>>) -> Self {
+        Self { policy: Some(policy.into()), ..self }
+    }
+
+    /// Uses exactly these devices. The default is every allowed core and every GPU or accelerator.
+    pub fn devices(self, devices: DeviceList) -> Self {
+        Self { devices: Some(devices), ..self }
+    }
+
+    /// Limits the host memory that each stream reserves. The default is half of what the machine
+    /// or container has.
+    pub fn memory(self, bytes: u64) -> Self {
+        Self { memory: Some(bytes), ..self }
+    }
+
+    /// Limits the memory used on each device. The default is four fifths of it.
+    pub fn device_memory(self, bytes: u64) -> Self {
+        Self { device_memory: Some(bytes), ..self }
+    }
+
+    /// Limits the items that each stream has in flight. More give the policy more to choose from,
+    /// and fewer stay in cache. The default follows the number of workers.
+    pub fn window(self, items: usize) -> Self {
+        Self { window: Some(items), ..self }
+    }
+
+    /// Records a timeline for [`Report::trace`](crate::Report::trace).
+    pub fn trace(self, enabled: bool) -> Self {
+        Self { trace: enabled, ..self }
+    }
+
+    /// Opens the devices and starts the workers.
+    pub fn build(self) -> Result<Runtime, BuildError> {
+        let topology = Topology::detect();
+        let cpu_workers = match &self.devices {
+            Some(list) => list.cpu_workers.map(NonZeroUsize::get),
+            None => Some(topology.usable_cores()),
+        };
+        let (cpu_role, cpu_workers) = cpu_workers.map_or((Role::Fallback, 1), |n| (Role::Cpu, n));
+        let opened = self.open_devices()?;
+        let accelerators: Vec<_> = opened.iter().map(|device| device.about.clone()).collect();
+        let platform = describe(cpu_role, cpu_workers, &accelerators)?;
+
+        let worker_ids = platform.workers();
+        let (workers, worker_inboxes): (_, Vec<_>) =
+            worker_ids.clone().map(|_| unbounded()).unzip();
+        let (links, link_inboxes): (_, Vec<_>) = opened.iter().map(|_| link_channels()).unzip();
+        let device_workers = worker_ids.len() - cpu_workers;
+        let default_window =
+            if device_workers == 0 { cpu_workers + 1 } else { 2 * worker_ids.len() + 2 };
+        let policy = self.policy.unwrap_or_else(|| Box::new(DefaultPolicy::default()));
+        let mut runtime = Runtime {
+            policy: policy.name().to_owned(),
+            engine: Engine::new(Scheduler::new(platform, policy), self.trace, workers, links),
+            threads: Vec::new(),
+            cpu_workers,
+            memory: self.memory.or_else(|| Some(topology.usable_memory()? / 2)).unwrap_or(u64::MAX),
+            window: self.window.unwrap_or(default_window),
+            accelerators,
+        };
+
+        let infos: Vec<_> = opened.iter().map(|device| device.about.info.clone()).collect();
+        let seats = topology.place(cpu_workers, &infos);
+        let mut crew = Crew { runtime: &mut runtime, pools: HashMap::new() };
+        let mut workers = worker_ids.zip(worker_inboxes);
+        for (seat, (id, inbox)) in seats.cpu_workers.iter().zip(&mut workers) {
+            crew.hire("cpu", seat, move |engine| serve_tasks(engine, id, None, &inbox))?;
+        }
+        for ((device, seat), inboxes) in opened.into_iter().zip(&seats.devices).zip(link_inboxes) {
+            let name = device.about.info.id.to_string();
+            for (queue, (id, inbox)) in device.compute.into_iter().zip(&mut workers) {
+                crew.hire(&name, seat, move |engine| serve_tasks(engine, id, Some(queue), &inbox))?;
+            }
+            for (queue, inbox) in device.links.into_iter().zip(inboxes) {
+                crew.hire("link", seat, move |engine| serve_link(engine, queue, &inbox))?;
+            }
+        }
+        Ok(runtime)
+    }
+
+    /// A device that the user named must work. One that was merely found is left out if not.
+    fn open_devices(&self) -> Result<Vec<OpenDevice>, BuildError> {
+        let open = |info| OpenDevice::new(info, self.device_memory);
+        match &self.devices {
+            Some(list) => list.accelerators.iter().map(|&id| Ok(open(find(id)?)?)).collect(),
+            None => {
+                let attempts = discover().default_devices().into_iter().map(open);
+                let warn = |error: &DeviceError| tracing::warn!("{error}; going on without it");
+                Ok(attempts.filter_map(|attempt| attempt.inspect_err(warn).ok()).collect())
+            }
+        }
+    }
+}
+
+fn find(device: DeviceId) -> Result<DeviceInfo, BuildError> {
+    let found = device.backend.discover();
+    found.devices.iter().find(|info| info.id == device).cloned().ok_or_else(|| {
+        let problems = found.problems.iter().map(|(_, problem)| problem.clone());
+        let others = found.devices.iter().map(|info| format!("{} is {}", info.id, info.name));
+        let reason = problems.chain(others).collect::<Vec<_>>().join("; ");
+        BuildError::NoSuchDevice { device, reason }
+    })
+}
+
+struct OpenDevice {
+    about: Accelerator,
+    compute: Vec<Queue>,
+    /// Upload, then download.
+    links: [Queue; 2],
+}
+
+impl OpenDevice {
+    fn new(info: DeviceInfo, limit: Option<u64>) -> Result<Self, DeviceError> {
+        let memory = limit.unwrap_or(info.memory_bytes / 5 * 4).min(info.memory_bytes);
+        let workers = if info.kind == DeviceKind::Cpu { 1 } else { WORKERS_PER_CARD };
+        let device = Device::open(&info, memory)?;
+        Ok(Self {
+            compute: (0..workers).map(|_| device.queue()).collect::<Result<_, _>>()?,
+            links: [device.queue()?, device.queue()?],
+            about: Accelerator { info, workers, memory },
+        })
+    }
+}
+
+/// The CPU's workers come first, and then each device's.
+fn describe(role: Role, cores: usize, devices: &[Accelerator]) -> Result<Platform, PlatformError> {
+    let mut platform = Platform::default();
+    let cpu = platform.add_class("cpu", role)?;
+    for _ in 0..cores {
+        platform.add_worker(cpu, MemoryId::HOST);
+    }
+    for device in devices {
+        let name = device.info.id.to_string();
+        let class = platform.add_class(&name, Role::Accelerator)?;
+        let memory = platform.add_memory(Memory { name, budget: Some(device.memory), link: LINK });
+        for _ in 0..device.workers {
+            platform.add_worker(class, memory);
+        }
+    }
+    Ok(platform)
+}
+
+fn link_channels() -> (LinkMailboxes, [Receiver<Option<CopyJob>>; 2]) {
+    let [(upload, uploads), (download, downloads)] = [unbounded(), unbounded()];
+    (LinkMailboxes { upload, download }, [uploads, downloads])
+}
+
+/// Starts a runtime's threads. Those on one NUMA node share a pool of buffers.
+struct Crew<'a> {
+    runtime: &'a mut Runtime,
+    pools: HashMap<Option<usize>, Arc<Pool>>,
+}
+
+impl Crew<'_> {
+    fn hire(
+        &mut self,
+        name: &str,
+        seat: &Seat,
+        serve: impl FnOnce(&Engine) + Send + 'static,
+    ) -> Result<(), BuildError> {
+        let pool = self.pools.entry(seat.numa_node).or_default().clone();
+        let (engine, seat) = (self.runtime.engine.clone(), seat.clone());
+        let thread = std::thread::Builder::new().name(format!("hetra {name}")).spawn(move || {
+            seat.pin_current_thread();
+            pool.enter();
+            engine.employ_current_thread();
+            serve(&engine);
+        });
+        self.runtime.threads.push(thread.map_err(BuildError::Thread)?);
+        Ok(())
+    }
+}

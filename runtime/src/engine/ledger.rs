@@ -1,0 +1,127 @@
+//! Keeps the figures for a [`Report`].
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use hetra_scheduler::{ClassId, MemoryId, Nanos, OperationId, Platform, View, WorkerId};
+
+use super::registry::Registry;
+use crate::{Report, Span, Trace, Traffic, Usage};
+
+/// One task that a worker finished.
+pub(super) struct Run {
+    pub(super) worker: WorkerId,
+    pub(super) operation: OperationId,
+    pub(super) size: u64,
+    pub(super) time: Range<Nanos>,
+    pub(super) warm_up: bool,
+}
+
+pub(super) struct Ledger {
+    usage: BTreeMap<(OperationId, ClassId), Usage>,
+    /// By memory, after the host's.
+    traffic: Vec<Traffic>,
+    /// Every fault so far, and how many of them are in earlier reports.
+    faults: Vec<String>,
+    reported_faults: usize,
+    spans: Option<Vec<Span>>,
+}
+
+impl Ledger {
+    pub(super) fn new(platform: &Platform, tracing: bool) -> Self {
+        Self {
+            usage: BTreeMap::new(),
+            traffic: vec![Traffic::default(); platform.memories().len() - 1],
+            faults: Vec::new(),
+            reported_faults: 0,
+            spans: tracing.then(Vec::new),
+        }
+    }
+
+    pub(super) fn task(&mut self, run: &Run, output_bytes: u64, view: &View) {
+        let usage = self.usage.entry((run.operation, view.class_of(run.worker))).or_default();
+        let time = Duration::from_nanos(run.time.end - run.time.start);
+        usage.tasks += 1;
+        usage.busy += time;
+        usage.size += run.size;
+        usage.output_bytes += output_bytes;
+        if run.warm_up {
+            usage.warm_up_tasks += 1;
+            usage.warm_up += time;
+        }
+        self.span(run.worker.index(), &view.operation(run.operation).name, &run.time, run.size);
+    }
+
+    pub(super) fn copy(
+        &mut self,
+        device: MemoryId,
+        upload: bool,
+        bytes: u64,
+        time: &Range<Nanos>,
+        view: &View,
+    ) {
+        let link = device.index() - 1;
+        let traffic = &mut self.traffic[link];
+        *if upload { &mut traffic.uploaded_bytes } else { &mut traffic.downloaded_bytes } += bytes;
+        traffic.busy += Duration::from_nanos(time.end - time.start);
+        let lane = view.platform().workers().len() + 2 * link + usize::from(!upload);
+        self.span(lane, if upload { "upload" } else { "download" }, time, bytes);
+    }
+
+    /// Returns whether this is the first time.
+    pub(super) fn fault(&mut self, fault: &str) -> bool {
+        let new = !self.faults.iter().any(|known| known == fault);
+        self.faults.extend(new.then(|| fault.to_owned()));
+        new
+    }
+
+    pub(super) fn take(&mut self, view: &View, registry: &Registry) -> Report {
+        let platform = view.platform();
+        let usage = std::mem::take(&mut self.usage).into_iter().map(|((id, class), usage)| Usage {
+            operation: view.operation(id).name.clone(),
+            variant: registry.variant(id).to_owned(),
+            device: platform.class(class).name.clone(),
+            ..usage
+        });
+        let traffic =
+            platform.memories().skip(1).zip(&mut self.traffic).map(|(memory, traffic)| Traffic {
+                device: platform.memory(memory).name.clone(),
+                ..std::mem::take(traffic)
+            });
+        let first_fault = std::mem::replace(&mut self.reported_faults, self.faults.len());
+        let spans = self.spans.as_mut().map(std::mem::take);
+        Report {
+            usage: usage.collect(),
+            traffic: traffic.collect(),
+            faults: self.faults[first_fault..].to_vec(),
+            trace: spans.map(|spans| Trace { lanes: lanes(platform), spans }),
+        }
+    }
+
+    fn span(&mut self, lane: usize, name: &str, time: &Range<Nanos>, size: u64) {
+        if let Some(spans) = &mut self.spans {
+            spans.push(Span {
+                lane,
+                name: name.to_owned(),
+                start: time.start,
+                end: time.end,
+                size,
+            });
+        }
+    }
+}
+
+/// The workers, then the two directions of each link.
+fn lanes(platform: &Platform) -> Vec<String> {
+    let mut counts = vec![0; platform.classes().len()];
+    let workers = platform.workers().map(|worker| {
+        let class = platform.class_of(worker);
+        counts[class.index()] += 1;
+        format!("{} worker {}", platform.class(class).name, counts[class.index()] - 1)
+    });
+    let links = platform.memories().skip(1).flat_map(|memory| {
+        ["upload", "download"].map(|way| format!("{} {way}", platform.memory(memory).name))
+    });
+    workers.chain(links).collect()
+}

@@ -1,0 +1,210 @@
+//! Operations with their types erased, as the engine and pipeline files need them.
+
+use std::any::{Any, TypeId, type_name};
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use hetra_devices::{DeviceError, Queue};
+use hetra_scheduler::{Extent, Linear, OperationId};
+
+use crate::{BoxError, Data, OnDevice, Portable};
+
+/// A `T` on the host, or an `OnDevice<T>`.
+pub(crate) type Shared = Arc<dyn Any + Send + Sync>;
+
+/// Copies a value of one type to or from the queue's device.
+pub(crate) type Transfer = fn(&mut Queue, &Shared) -> Result<Shared, DeviceError>;
+
+pub(super) fn upload<T: Portable>(
+    queue: &mut Queue,
+    value: &Shared,
+) -> Result<Shared, DeviceError> {
+    Ok(Arc::new(OnDevice::<T>::upload(queue, downcast(value))?))
+}
+
+fn download<T: Portable>(queue: &mut Queue, value: &Shared) -> Result<Shared, DeviceError> {
+    Ok(Arc::new(downcast::<OnDevice<T>>(value).download(queue)?))
+}
+
+fn downcast<T: 'static>(value: &Shared) -> &T {
+    value.downcast_ref().unwrap_or_else(|| panic!("the value is not a {}", type_name::<T>()))
+}
+
+pub(crate) struct Output {
+    pub(crate) value: Shared,
+    pub(crate) extent: Extent,
+}
+
+impl Output {
+    pub(crate) fn on_host<T: Data>(value: T) -> Self {
+        let extent = Extent { size: value.size() as u64, bytes: value.bytes() as u64 };
+        Self { value: Arc::new(value), extent }
+    }
+}
+
+/// The type of a value, known at run time.
+#[derive(Clone, Copy, Debug)]
+pub struct DataType {
+    id: TypeId,
+    name: &'static str,
+}
+
+impl DataType {
+    /// The type `T`.
+    pub fn of<T: Data>() -> Self {
+        Self { id: TypeId::of::<T>(), name: type_name::<T>() }
+    }
+}
+
+impl PartialEq for DataType {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl fmt::Display for DataType {
+    /// Writes the name without module paths.
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut paths = self.name.split_inclusive(['<', '(', '[', ' ', '&']);
+        paths.try_for_each(|path| formatter.write_str(path.rsplit("::").next().unwrap_or(path)))
+    }
+}
+
+/// The values that a running task reads.
+pub struct Inputs<'a>(pub(crate) &'a [Shared]);
+
+impl<'a> Inputs<'a> {
+    /// The input at `position`.
+    ///
+    /// # Panics
+    ///
+    /// If there is none, or the operation declared another type for it.
+    pub fn get<T: 'static>(&self, position: usize) -> &'a T {
+        downcast(&self.0[position])
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+type OnCpu = dyn Fn(&Inputs) -> Result<Output, BoxError> + Send + Sync;
+type OnQueue = dyn Fn(&mut Queue, &Inputs) -> Result<Output, DeviceError> + Send + Sync;
+
+pub(crate) struct DeviceDefinition {
+    pub(crate) run: Box<OnQueue>,
+    /// For each input, how it gets to the device, unless it stays on the host.
+    pub(crate) uploads: Vec<Option<Transfer>>,
+    pub(crate) download: Transfer,
+}
+
+impl DeviceDefinition {
+    pub(super) fn new<O: Portable>(
+        uploads: Vec<Option<Transfer>>,
+        run: impl Fn(&mut Queue, &Inputs) -> Result<OnDevice<O>, DeviceError> + Send + Sync + 'static,
+    ) -> Self {
+        let run = move |queue: &mut Queue, inputs: &Inputs| {
+            let value = run(queue, inputs)?;
+            let (size, bytes) = (O::size_from(&value.header), value.buffer.len());
+            let extent = Extent { size: size as u64, bytes: bytes as u64 };
+            Ok(Output { value: Arc::new(value), extent })
+        };
+        Self { run: Box::new(run), uploads, download: download::<O> }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Definition {
+    pub(crate) name: String,
+    pub(crate) variant: String,
+    pub(crate) inputs: Vec<DataType>,
+    /// Whether the one input type may be given any number of times.
+    pub(crate) variadic: bool,
+    pub(crate) output: DataType,
+    pub(crate) cpu: Arc<OnCpu>,
+    pub(crate) device: Option<Arc<DeviceDefinition>>,
+    pub(crate) cpu_time: Linear,
+    pub(crate) speedup: f64,
+    pub(crate) output_bytes: Linear,
+    pub(crate) host_scratch: Linear,
+    pub(crate) device_scratch: Linear,
+    /// The first runtime that met it, and its id there, which saves a look-up on every task.
+    pub(crate) registered: OnceLock<(u64, OperationId)>,
+}
+
+/// An [`Operation`](crate::Operation) whose types are checked when it joins a pipeline, for graphs
+/// that are read from a file. Clones are cheap.
+#[derive(Clone)]
+pub struct AnyOperation(pub(crate) Arc<Definition>);
+
+impl AnyOperation {
+    /// A CPU operation whose input types are known only at run time.
+    pub fn new<O: Data>(
+        name: &str,
+        inputs: Vec<DataType>,
+        function: impl Fn(&Inputs) -> Result<O, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        Self(Arc::new(Definition {
+            name: name.to_owned(),
+            variant: String::new(),
+            inputs,
+            variadic: false,
+            output: DataType::of::<O>(),
+            cpu: Arc::new(move |inputs: &Inputs| function(inputs).map(Output::on_host)),
+            device: None,
+            cpu_time: Linear::per_unit(1.0).plus(1000.0),
+            speedup: 10.0,
+            output_bytes: Linear::default(),
+            host_scratch: Linear::default(),
+            device_scratch: Linear::default(),
+            registered: OnceLock::new(),
+        }))
+    }
+
+    /// The name in reports and errors.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// See [`Operation::cpu_time`](crate::Operation::cpu_time).
+    #[must_use]
+    pub fn cpu_time(self, nanoseconds: Linear) -> Self {
+        self.edit(|definition| definition.cpu_time = nanoseconds)
+    }
+
+    /// See [`Operation::output_bytes`](crate::Operation::output_bytes).
+    #[must_use]
+    pub fn output_bytes(self, bytes: Linear) -> Self {
+        self.edit(|definition| definition.output_bytes = bytes)
+    }
+
+    /// See [`Operation::host_scratch`](crate::Operation::host_scratch).
+    #[must_use]
+    pub fn host_scratch(self, bytes: Linear) -> Self {
+        self.edit(|definition| definition.host_scratch = bytes)
+    }
+
+    /// See [`Operation::variant`](crate::Operation::variant).
+    #[must_use]
+    pub fn variant(self, variant: &str) -> Self {
+        self.edit(|definition| definition.variant = variant.to_owned())
+    }
+
+    pub(super) fn edit(mut self, change: impl FnOnce(&mut Definition)) -> Self {
+        let definition = Arc::make_mut(&mut self.0);
+        definition.registered.take();
+        change(definition);
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_type_is_shown_without_its_paths() {
+        let shown = DataType::of::<(Vec<String>, crate::Buffer<[u8; 3]>)>().to_string();
+        assert_eq!(shown, "(Vec<String>, Buffer<[u8; 3]>)");
+    }
+}

@@ -1,0 +1,57 @@
+//! What a runtime has done.
+
+use std::time::Duration;
+
+use crate::Trace;
+
+/// The work done since the last [`Runtime::take_report`](crate::Runtime::take_report).
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// A row for each operation and each device that ran it, in the order of first submission.
+    pub usage: Vec<Usage>,
+    /// A row for each accelerator.
+    pub traffic: Vec<Traffic>,
+    /// Each device fault that moved work elsewhere, once.
+    pub faults: Vec<String>,
+    /// The timeline, if [`Builder::trace`](crate::Builder::trace) asked for one.
+    pub trace: Option<Trace>,
+}
+
+/// The tasks of one operation that one device finished.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The operation's name.
+    pub operation: String,
+    /// Its [variant](crate::Operation::variant).
+    pub variant: String,
+    /// `cpu`, `cuda:0` and so on.
+    pub device: String,
+    /// How many there were.
+    pub tasks: u64,
+    /// Their total time.
+    pub busy: Duration,
+    /// How many of them compiled kernels or set a queue up.
+    pub warm_up_tasks: u64,
+    /// The total time of those.
+    pub warm_up: Duration,
+    /// The total of their sizes.
+    pub size: u64,
+    /// The total of their outputs' bytes.
+    pub output_bytes: u64,
+}
+
+/// The copies to and from one accelerator.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// `cuda:0`, `opencl:0` and so on.
+    pub device: String,
+    /// The bytes sent to it.
+    pub uploaded_bytes: u64,
+    /// The bytes fetched from it.
+    pub downloaded_bytes: u64,
+    /// The total time of those copies.
+    pub busy: Duration,
+}
