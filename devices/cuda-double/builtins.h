@@ -95,6 +95,12 @@ inline grid::Word __brevll(grid::Word bits) {
 }
 inline unsigned __brev(unsigned bits) { return __brevll(bits) >> 32; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (grid::Word)a * b >> 32; }
+inline unsigned __vminu4(unsigned a, unsigned b) {
+    unsigned least = 0;
+    for (unsigned byte = 0xFF; byte; byte <<= 8) least |= min(a & byte, b & byte);
+    return least;
+}
+inline unsigned __vmaxu4(unsigned a, unsigned b) { return a ^ b ^ __vminu4(a, b); }
 
 inline void __syncthreads() { grid::meet_block(false); }
 inline int __syncthreads_or(int vote) { return grid::meet_block(vote) > 0; }
