@@ -6,6 +6,8 @@
 //! so values depend on neither the device nor the tiling.
 
 mod columns;
+#[cfg(test)]
+mod conformance;
 mod histogram;
 mod hull;
 mod log2;

@@ -6,6 +6,9 @@ use hetra::{Buffer, Data, Portable};
 use super::shape::Shape;
 use crate::image::{Dimensions, Image, Rect, Tile};
 
+/// What kernels that read or write [`Objects`] start with.
+pub(super) const OBJECTS_SOURCE: &str = include_str!("objects.cl");
+
 /// Neighbouring pixels of one object in one row, in the window's coordinates.
 ///
 /// Read as a little-endian `u64`, runs compare in row order.

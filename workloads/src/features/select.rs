@@ -1,5 +1,6 @@
 //! Picks a tile's own objects out of a label image.
 
+mod device;
 #[cfg(test)]
 mod tests;
 

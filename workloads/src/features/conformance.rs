@@ -1,0 +1,89 @@
+//! The device forms give the CPU's bytes.
+
+use hetra::OnDevice;
+use hetra::devices::Queue;
+
+use super::testing::*;
+use super::{Objects, Select, Summaries, Summarize};
+use crate::image::{Dimensions, Image, Tile};
+use crate::testing::{each_queue, small_inputs_only};
+
+fn assert_as_on_cpu(queue: &mut Queue, labels: &Image<u32>, tile: &Tile, min_area: u32) {
+    let (select, summarize) = (Select { min_area }, Summarize::gradient(0.6, 0.5));
+    let plane = plane(labels.dimensions(), min_area.into());
+    let expected = select.apply(labels, tile);
+
+    let uploaded = OnDevice::upload(queue, labels).unwrap();
+    let objects = select.apply_on_device(queue, &uploaded, tile).unwrap();
+    assert!(objects.download(queue).unwrap() == expected, "{labels:?}, {select:?}");
+
+    let uploaded = OnDevice::upload(queue, &plane).unwrap();
+    let summaries = summarize.apply_on_device(queue, &objects, &uploaded).unwrap();
+    assert_eq!(summaries.download(queue).unwrap(), summarize.apply(&expected, &plane));
+}
+
+#[test]
+fn random_objects_at_odd_sizes() {
+    each_queue(|queue| {
+        let largest = if small_inputs_only(queue) { 1100 } else { usize::MAX };
+        for labels in label_images().filter(|labels| labels.dimensions().area() <= largest) {
+            assert_as_on_cpu(queue, &labels, &whole(labels.dimensions()), 0);
+            assert_as_on_cpu(queue, &labels, &with_halo(labels.dimensions()), 4);
+        }
+    });
+}
+
+#[test]
+fn centroids_on_the_sides_of_the_core() {
+    // Squares whose centroids fall on a grid that the core's four sides are part of.
+    let size = Dimensions::new(20, 20);
+    let square = |x: usize, y: usize| {
+        ((x + 1) % 4 < 2 && (y + 1) % 4 < 2).then_some((x + 1) / 4 * 6 + (y + 1) / 4)
+    };
+    let labels = labels_from(size, square);
+    assert_eq!(Select { min_area: 1 }.apply(&labels, &with_halo(size)).len(), 9);
+    each_queue(|queue| assert_as_on_cpu(queue, &labels, &with_halo(size), 1));
+}
+
+#[test]
+fn every_pixel_an_object_and_every_value_stray() {
+    let size = Dimensions::new(37, 9);
+    let singles = labels_from(size, |x, y| Some(y * size.width + x));
+    let stray = |x: usize, y: usize| [u32::MAX, 334, 3, 3, 4, 40, 0, 1][(x + 3 * y) % 8];
+    each_queue(|queue| {
+        for labels in [&singles, &Image::from_fn(size, stray)] {
+            for min_area in [1, 2, u32::MAX] {
+                assert_as_on_cpu(queue, labels, &whole(size), min_area);
+            }
+        }
+    });
+}
+
+#[test]
+fn large_inputs() {
+    let filled = |width, height| labels_from(Dimensions::new(width, height), |_, _| Some(0));
+    each_queue(|queue| {
+        if small_inputs_only(queue) {
+            return;
+        }
+        for labels in [
+            many_squares(),
+            blobs(Dimensions::new(1200, 1200), 1),
+            blobs(Dimensions::new(Select::MAX_SIDE, 9), 2),
+            filled(Select::MAX_SIDE, 40),
+            filled(3, Select::MAX_SIDE),
+        ] {
+            assert_as_on_cpu(queue, &labels, &with_halo(labels.dimensions()), 4);
+        }
+    });
+}
+
+#[test]
+fn the_empty_objects_have_the_empty_summaries() {
+    each_queue(|queue| {
+        let objects = OnDevice::upload(queue, &Objects::empty()).unwrap();
+        let plane = OnDevice::upload(queue, &plane(Dimensions::new(3, 2), 0)).unwrap();
+        let summaries = Summarize::intensity().apply_on_device(queue, &objects, &plane).unwrap();
+        assert_eq!(summaries.download(queue).unwrap(), Summaries::empty());
+    });
+}

@@ -1,0 +1,18 @@
+// The payload of `Objects`: every shape, then every run. The layouts are the Rust types'.
+
+typedef struct {
+    u64 sum_x, sum_y, sum_xx, sum_xy, sum_yy;
+    u32 area, left, right, label, first_run, run_count;
+} Shape;
+
+// As numbers, runs compare in row order.
+typedef u64 Run;
+
+DEVICE Run make_run(u32 start, u32 end, u32 y) { return (u64)y << 32 | end << 16 | start; }
+DEVICE u32 run_start(Run run) { return (u32)run & 0xFFFF; }
+DEVICE u32 run_end(Run run) { return (u32)run >> 16; }
+DEVICE u32 run_y(Run run) { return (u32)(run >> 32); }
+
+DEVICE GLOBAL Run* runs_after(GLOBAL const Shape* shapes, u32 objects) {
+    return (GLOBAL Run*)(shapes + objects);
+}

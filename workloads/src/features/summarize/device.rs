@@ -1,0 +1,35 @@
+//! [`Summarize`] on a device: one launch, for which the host does not wait.
+
+use hetra::devices::{DeviceError, Grid, Program, Queue, args};
+use hetra::{OnDevice, Portable};
+
+use super::{Summarize, check_plane};
+use crate::features::objects::OBJECTS_SOURCE;
+use crate::features::summaries::Summary;
+use crate::features::{Objects, Summaries};
+use crate::image::Image;
+
+pub(super) static PROGRAM: Program =
+    Program::new("summarize", &[OBJECTS_SOURCE, include_str!("summarize.cl")]);
+
+/// As in the kernel.
+const THREADS: usize = 64;
+
+impl Summarize {
+    /// The same as [`Self::apply`], bit for bit.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        objects: &OnDevice<Objects>,
+        plane: &OnDevice<Image<u8>>,
+    ) -> Result<OnDevice<Summaries>, DeviceError> {
+        check_plane(&objects.header, plane.header);
+        let (count, width) = (objects.header.objects, plane.header.width as u32);
+        let buffer = queue.alloc(count * size_of::<Summary>())?;
+        let args =
+            args![&objects.buffer, count as u32, &plane.buffer, width, self.edge_level, &buffer];
+        // SAFETY: there is a record for each object, and runs lie in the window, which is the plane.
+        unsafe { queue.launch(&PROGRAM, "summarize", Grid::blocks(count, THREADS), args)? };
+        Ok(OnDevice { header: (Objects::size_from(&objects.header), count), buffer })
+    }
+}
