@@ -7,10 +7,13 @@ mod shape;
 #[cfg(test)]
 mod tests;
 
-pub use levels::{gradient_columns, stain_columns};
-pub use shape::shape_columns;
+pub use levels::{gradient_columns, level_columns_memory, stain_columns};
+pub use shape::{shape_columns, shape_columns_memory};
 
 use crate::table::{Column, Values};
+
+/// Room for the names and handles of one group of columns.
+const NAMES_BYTES: usize = 4096;
 
 /// A column for each name, from a row of values for each object.
 fn float_columns<const N: usize>(

@@ -22,7 +22,9 @@ mod summarize;
 #[cfg(test)]
 mod testing;
 
-pub use columns::{gradient_columns, shape_columns, stain_columns};
+pub use columns::{
+    gradient_columns, level_columns_memory, shape_columns, shape_columns_memory, stain_columns,
+};
 pub use memory::Memory;
 pub use objects::{Objects, Run};
 pub use outline::{Outlines, outline};

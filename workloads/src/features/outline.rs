@@ -37,8 +37,8 @@ pub struct Outlines {
 }
 
 impl Outlines {
-    /// The most that [`outline`] takes besides its result: two sides of a hull, as they grow.
-    pub const SCRATCH: Memory = Memory { fixed: 16 * Select::MAX_SIDE, per_pixel: 0.0 };
+    /// The most that [`outline`] takes besides its result: a hull's two sides, twice while they grow.
+    pub const SCRATCH: Memory = Memory { fixed: 32 * Select::MAX_SIDE, per_pixel: 0.0 };
 
     /// The most that the outlines of objects of `min_area` or more take.
     pub fn memory(min_area: u32) -> Memory {
@@ -75,10 +75,13 @@ pub fn outline(objects: &Objects) -> Outlines {
 /// The numbers of pairs of pixels that are vertical neighbours, and diagonal ones.
 fn pairs_of_neighbours(runs: &[Run]) -> (u32, u32) {
     let (mut vertical, mut diagonal) = (0, 0);
-    // A merge of the runs with themselves, moved down a row.
-    let (mut upper, mut lower) = (0, 1);
-    while let (Some(above), Some(below)) = (runs.get(upper), runs.get(lower)) {
-        if above.y + 1 == below.y {
+    let mut candidates = runs;
+    for below in runs {
+        while (candidates[0].y + 1, candidates[0].end) < (below.y, below.start) {
+            candidates = &candidates[1..];
+        }
+        let touches = |above: &&Run| above.y < below.y && above.start <= below.end;
+        for above in candidates.iter().take_while(touches) {
             let shared = |shift: i32| {
                 let start = (i32::from(above.start) + shift).max(below.start.into());
                 let end = (i32::from(above.end) + shift).min(below.end.into());
@@ -87,9 +90,6 @@ fn pairs_of_neighbours(runs: &[Run]) -> (u32, u32) {
             vertical += shared(0);
             diagonal += shared(-1) + shared(1);
         }
-        let ends_first = (above.y + 1, above.end) < (below.y, below.end);
-        upper += usize::from(ends_first);
-        lower += usize::from(!ends_first);
     }
     (vertical, diagonal)
 }

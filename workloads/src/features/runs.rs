@@ -44,7 +44,7 @@ impl LabelledRuns {
 #[simd]
 fn encode<S: Simd>(simd: S, labels: &Image<u32>) -> LabelledRuns {
     let (width, area) = (labels.width(), labels.dimensions().area());
-    // Tissue has a run in 40 pixels or more. Sizes come in steps, so that the pool has them.
+    // Dense tissue has a run in about 50 pixels. Sizes come in steps, so that the pool has them.
     let mut runs = Buffer::<LabelledRun>::for_overwrite((area / 32).max(width));
     let mut count = 0;
     let mut row_ends = Vec::with_capacity(labels.height());

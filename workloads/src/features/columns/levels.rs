@@ -1,27 +1,33 @@
 //! Statistics of the levels under an object.
 
-use super::float_columns;
-use crate::features::Summaries;
+use super::{NAMES_BYTES, float_columns};
 use crate::features::log2::{FRACTION_BITS, count_log};
 use crate::features::summaries::Summary;
 use crate::features::summarize::slope_per_level;
+use crate::features::{Memory, Summaries};
 use crate::ops::grey::Deconvolve;
 use crate::table::Column;
 
-/// The statistics of a plane from [`Deconvolve`], in columns whose names start with `prefix`. They
-/// take 36 bytes an object.
+const STATISTICS: usize = 9;
+
+/// The statistics of a plane from [`Deconvolve`], in columns whose names start with `prefix`.
 pub fn stain_columns(prefix: &str, summaries: &Summaries) -> Vec<Column> {
     statistics_columns(prefix, "od", summaries, 1.0 / Deconvolve::LEVELS_PER_DENSITY)
 }
 
 /// The same statistics of such a plane's [`Gradient`](crate::ops::grey::Gradient), and its share of
-/// edge pixels, for pixels `mpp` microns wide. They take 40 bytes an object.
+/// edge pixels, for pixels `mpp` microns wide.
 pub fn gradient_columns(prefix: &str, summaries: &Summaries, mpp: f64) -> Vec<Column> {
     let mut columns = statistics_columns(prefix, "od_per_um", summaries, slope_per_level(mpp));
     let shares = (summaries.records.iter())
         .map(|summary| [f64::from(summary.edge_pixels) / f64::from(summary.area)]);
     columns.extend(float_columns([format!("{prefix}_edge_fraction")], shares));
     columns
+}
+
+/// The most that [`stain_columns`] or [`gradient_columns`] takes, for objects of `min_area` or more.
+pub fn level_columns_memory(min_area: u32) -> Memory {
+    Memory::per_object((STATISTICS + 1) * 4, min_area).plus(NAMES_BYTES, 0.0)
 }
 
 fn statistics_columns(prefix: &str, unit: &str, summaries: &Summaries, step: f64) -> Vec<Column> {
@@ -40,7 +46,7 @@ fn statistics_columns(prefix: &str, unit: &str, summaries: &Summaries, step: f64
 }
 
 #[inline]
-fn statistics(summary: &Summary, step: f64) -> [f64; 9] {
+fn statistics(summary: &Summary, step: f64) -> [f64; STATISTICS] {
     let area = f64::from(summary.area);
     let mean = summary.powers[0] as f64 / area;
     let [variance, third, fourth] = central_moments(summary, (mean + 0.5) as i64);

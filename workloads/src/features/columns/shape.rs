@@ -2,15 +2,15 @@
 
 use std::f64::consts::PI;
 
-use super::float_columns;
+use super::{NAMES_BYTES, float_columns};
 use crate::features::outline::Outline;
 use crate::features::shape::Shape;
-use crate::features::{Objects, Outlines};
+use crate::features::{Memory, Objects, Outlines};
 use crate::image::Rect;
 use crate::table::{Column, Values};
 
 /// The columns that start the table, `x_px`, `y_px` and `area_px` first, for pixels `mpp` microns
-/// wide. They take 73 bytes an object.
+/// wide.
 ///
 /// # Panics
 ///
@@ -54,6 +54,11 @@ pub fn shape_columns(objects: &Objects, outlines: &Outlines, mpp: f64) -> Vec<Co
         column("touches_edge", Values::Flags(boxes.clone().map(touches_edge).collect())),
     ]);
     columns
+}
+
+/// The most that [`shape_columns`] takes, for objects of `min_area` or more.
+pub fn shape_columns_memory(min_area: u32) -> Memory {
+    Memory::per_object(2 * 8 + (5 + FORM.len()) * 4 + 1, min_area).plus(NAMES_BYTES, 0.0)
 }
 
 /// The sum is moved to the slide's origin before anything is rounded, so the window leaves no trace.

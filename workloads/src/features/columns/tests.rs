@@ -143,6 +143,21 @@ fn no_objects_have_the_same_columns() {
 }
 
 #[test]
+fn columns_fit_their_stated_memory() {
+    let size = Dimensions::new(128, 64);
+    let objects = all_objects(&labels_from(size, |x, y| Some(y * size.width + x)));
+    let bytes = |column: &Column| match &column.values {
+        Values::Flags(values) => values.capacity(),
+        Values::Integers(values) => 4 * values.capacity(),
+        Values::Floats(values) => 4 * values.capacity(),
+        Values::Doubles(values) => 8 * values.capacity(),
+    };
+    let taken: usize = all_columns(&objects, &plane(size, 0)).iter().map(bytes).sum();
+    let stated = shape_columns_memory(1).bytes(size) + level_columns_memory(1).bytes(size);
+    assert_eq!(taken + 2 * NAMES_BYTES, stated);
+}
+
+#[test]
 fn the_manual_defines_every_column() {
     let manual = include_str!("../../../../docs/features.md");
     let none = Objects::empty();

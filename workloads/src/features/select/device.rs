@@ -105,7 +105,7 @@ mod conformance {
     fn shuffled_runs_are_sorted() {
         each_queue(|queue| {
             for count in [1, 2, 129, 512, 513, 1024, 1025] {
-                let is_set = |x: usize, y: usize| x % 2 == 0 && y * 32 + x / 2 < count;
+                let is_set = |x: usize, y: usize| x.is_multiple_of(2) && y * 32 + x / 2 < count;
                 let labels = labels_from(Dimensions::new(64, 33), |x, y| is_set(x, y).then_some(0));
                 let sorted = all_objects(&labels);
                 let mut shuffled = sorted.clone();

@@ -58,7 +58,7 @@ KERNEL void find_runs(GLOBAL const u32* RESTRICT labels, u32 width, GLOBAL Run* 
         }
     }
     sync_block();
-    if (thread_x() == 0 && cursor > 0) cursor = atomic_add(&counts->runs, cursor);
+    if (thread_x() == 0) cursor = atomic_add(&counts->runs, cursor);
     sync_block();
 
     for (u32 word = thread_x(); word < words; word += threads_x()) {
