@@ -30,7 +30,7 @@ pub use ids::{ClassId, ClassSet, MemoryId, OperationId, TaskId, ValueId, WorkerI
 pub use operation::{Extent, Linear, OperationSpec, Stated, TaskSpec};
 pub use platform::{Class, Link, Memory, Platform, PlatformError, Role};
 pub use policy::Policy;
-pub use scheduler::{Completion, Fault, Scheduler, Submitted};
+pub use scheduler::{Completion, Divergence, Fault, Journal, Scheduler, Submitted};
 pub use task_map::TaskMap;
 pub use trace::{Span, Trace};
 pub use view::{Edge, View};

@@ -23,6 +23,11 @@ pub trait Policy: Send {
     /// worker while nothing runs there is no next event, so the tasks that it holds fail.
     fn next_task(&mut self, worker: WorkerId, view: &View) -> Option<TaskId>;
 
+    /// Whether it plans a graph as a whole, and so should be shown all of it at once.
+    fn plans_ahead(&self) -> bool {
+        false
+    }
+
     /// The worker that a task will be given, if that is settled before the task is ready. Each
     /// input is then sent there as soon as it exists, if there is room.
     fn planned_worker(&self, _task: TaskId) -> Option<WorkerId> {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Scheduler;
+use super::{Entry, Scheduler};
 use crate::graph::Stage;
 use crate::worker::Assignment;
 use crate::{Action, MemoryId, Nanos, Platform, Role, TaskId, WorkerId};
@@ -59,6 +59,7 @@ impl Scheduler {
     ///
     /// If the policy returns a task that it does not hold, or one that the worker cannot run.
     pub fn dispatch(&mut self, now: Nanos) {
+        self.note(|| Entry::Dispatch(now));
         self.state.now = now;
         loop {
             let announced_again = self.queued > 0 && self.offer_work();

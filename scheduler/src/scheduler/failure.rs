@@ -1,7 +1,7 @@
 //! Errors, cancellation and lost devices. Each releases every reservation and resolves every
 //! dependant.
 
-use super::Scheduler;
+use super::{Entry, Scheduler};
 use crate::graph::{Stage, Status};
 use crate::{Action, Cause, ClassSet, MemoryId, TaskId, ValueId, WorkerId};
 
@@ -20,6 +20,7 @@ pub enum Fault {
 impl Scheduler {
     /// Reports that a worker could not finish its task.
     pub fn task_failed(&mut self, worker: WorkerId, fault: Fault) {
+        self.note(|| Entry::TaskFailed(worker, fault));
         let Some(task) = self.end_run(worker) else { return };
         let class = self.state.platform.class_of(worker);
         let record = self.state.graph.task_mut(task);
@@ -37,6 +38,7 @@ impl Scheduler {
     /// Fails a task and all that depend on it, unless it has ended. If it is running, it runs to
     /// its end and its outputs are dropped.
     pub fn cancel(&mut self, task: TaskId) {
+        self.note(|| Entry::Cancel(task));
         if self.state.graph.find(task).is_some() {
             self.fail(task, Cause::Cancelled(task));
         }
@@ -49,6 +51,7 @@ impl Scheduler {
 
     /// Reports that a worker is gone. Its tasks go to others, and its later reports are ignored.
     pub fn lose_worker(&mut self, worker: WorkerId) {
+        self.note(|| Entry::LoseWorker(worker));
         let orphans = self.remove_workers(&[worker]);
         orphans.into_iter().for_each(|task| self.announce(task));
     }
@@ -60,6 +63,7 @@ impl Scheduler {
     ///
     /// If the memory is the host's.
     pub fn lose_memory(&mut self, memory: MemoryId) {
+        self.note(|| Entry::LoseMemory(memory));
         assert_ne!(memory, MemoryId::HOST, "the host's memory cannot be lost");
         if self.lost_memories.contains(&memory) {
             return;

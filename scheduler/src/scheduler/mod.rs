@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod failure;
+mod journal;
 
 use std::collections::VecDeque;
 
@@ -16,6 +17,8 @@ use crate::{
 };
 use dispatch::Roster;
 pub use failure::Fault;
+use journal::Entry;
+pub use journal::{Divergence, Journal};
 
 /// What [`Scheduler::submit`] made.
 #[derive(Clone, Debug)]
@@ -58,6 +61,7 @@ pub struct Scheduler {
     /// The tasks that workers hold.
     assigned: usize,
     lost_memories: Vec<MemoryId>,
+    journal: Option<Box<Journal>>,
 }
 
 impl Scheduler {
@@ -72,6 +76,7 @@ impl Scheduler {
             queued_settled: 0,
             assigned: 0,
             lost_memories: Vec::new(),
+            journal: None,
         }
     }
 
@@ -88,6 +93,9 @@ impl Scheduler {
 
     /// The estimates, for changing their settings.
     pub fn costs_mut(&mut self) -> &mut CostModel {
+        if let Some(journal) = &mut self.journal {
+            journal.costs_lent = true;
+        }
         &mut self.state.costs
     }
 
@@ -110,11 +118,14 @@ impl Scheduler {
     /// The next thing that the shell must do.
     #[inline]
     pub fn next_action(&mut self) -> Option<Action> {
-        self.actions.pop_front()
+        let action = self.actions.pop_front();
+        self.note(|| Entry::NextAction(action));
+        action
     }
 
     /// Adds a kind of task.
     pub fn add_operation(&mut self, spec: OperationSpec) -> OperationId {
+        self.note(|| Entry::AddOperation(Box::new(spec.clone())));
         self.state.costs.add_operation(&spec.priors);
         let classes = spec.priors.iter().map(|&(class, _)| class).collect();
         self.state.operations.push(Operation { spec, classes });
@@ -123,11 +134,13 @@ impl Scheduler {
 
     /// Adds a value that exists on the host. The caller holds it once.
     pub fn add_value(&mut self, extent: Extent) -> ValueId {
+        self.note(|| Entry::AddValue(extent));
         self.state.graph.add_value(extent, Status::Produced, 1)
     }
 
     /// Adds a task. Its inputs were added before it, so there can be no cycle.
     pub fn submit(&mut self, spec: TaskSpec) -> Submitted {
+        self.note(|| Entry::submit(spec));
         let graph = &mut self.state.graph;
         let slot = u32::try_from(graph.tasks.vacant_key()).expect("out of TaskIds");
         let task = TaskId { serial: graph.next_serial, slot };
@@ -181,18 +194,20 @@ impl Scheduler {
 
     /// Adds a hold on a value that the caller already holds.
     pub fn hold(&mut self, value: ValueId) {
+        self.note(|| Entry::Hold(value));
         self.state.graph.value_mut(value).holds += 1;
     }
 
     /// Gives up one hold. A value is freed when nobody holds it and no task refers to it.
     #[inline]
     pub fn release(&mut self, value: ValueId) {
-        self.state.graph.value_mut(value).holds -= 1;
-        self.free_if_unused(value);
+        self.note(|| Entry::Release(value));
+        self.drop_hold(value);
     }
 
     /// Has a value copied to the host once it exists, if it is not produced there.
     pub fn fetch(&mut self, value: ValueId) {
+        self.note(|| Entry::Fetch(value));
         let record = self.state.graph.value_mut(value);
         record.fetched = true;
         if record.status == Status::Produced {
@@ -209,6 +224,7 @@ impl Scheduler {
     /// Reports that a worker finished its task. Returns whether the outputs are wanted, which they
     /// are not if the task was cancelled or the worker was lost meanwhile.
     pub fn task_done(&mut self, now: Nanos, worker: WorkerId, completion: Completion) -> bool {
+        self.note(|| Entry::TaskDone(now, worker, completion));
         self.state.now = now;
         let Some(task) = self.end_run(worker) else { return false };
         let record = self.state.graph.task_mut(task);
@@ -231,6 +247,7 @@ impl Scheduler {
     /// Reports that a copy has landed. Returns whether it is wanted, which it is not if the memory
     /// at either end was lost meanwhile.
     pub fn copy_done(&mut self, value: ValueId, from: MemoryId, to: MemoryId) -> bool {
+        self.note(|| Entry::CopyDone(value, from, to));
         let wanted = !self.lost_memories.iter().any(|&lost| lost == from || lost == to);
         if wanted {
             self.state.residency.arrived(value, to, &mut self.actions);
@@ -330,9 +347,15 @@ impl Scheduler {
     fn retire(&mut self, task: TaskId) {
         let record = self.state.graph.tasks.remove(task.index());
         for &value in &record.values {
-            self.release(value);
+            self.drop_hold(value);
         }
         self.actions.push_back(Action::Retire { task });
+    }
+
+    #[inline]
+    fn drop_hold(&mut self, value: ValueId) {
+        self.state.graph.value_mut(value).holds -= 1;
+        self.free_if_unused(value);
     }
 
     #[inline]

@@ -95,9 +95,11 @@ fn inject_fault(shell: &mut Shell, tasks: &[TaskId], random: &mut ChaCha8Rng) {
 fn storm(seed: u64, fault_rate: f64) -> Vec<Action> {
     let random = &mut ChaCha8Rng::seed_from_u64(seed);
     let platform = random_platform(random);
-    let workers = platform.workers().collect();
-    let policy = Erratic { ready: Vec::new(), workers, random: ChaCha8Rng::seed_from_u64(!seed) };
-    let mut shell = Shell::new(Scheduler::new(platform, Box::new(policy)));
+    let policy = || {
+        let (workers, random) = (platform.workers().collect(), ChaCha8Rng::seed_from_u64(!seed));
+        Box::new(Erratic { ready: Vec::new(), workers, random })
+    };
+    let mut shell = Shell::new(Scheduler::with_journal(platform.clone(), policy()));
     let operations = [(); 4].map(|()| random_operation(&mut shell.scheduler, random));
     let (mut held, mut tasks, mut fetched) = (Vec::<ValueId>::new(), Vec::new(), Vec::new());
 
@@ -143,6 +145,9 @@ fn storm(seed: u64, fault_rate: f64) -> Vec<Action> {
     }
     shell.step();
     shell.assert_empty();
+    let journal = shell.scheduler.journal().unwrap();
+    assert!(journal.actions().eq(shell.log.iter().copied()));
+    assert_eq!(journal.replay(policy()), Ok(()), "seed {seed}");
     shell.log
 }
 
