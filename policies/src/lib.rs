@@ -4,24 +4,35 @@
 
 #![forbid(unsafe_code)]
 
+mod area;
 mod class_queues;
 mod fcfs;
 mod heft;
 mod padas;
 mod pams;
+mod planner;
 mod rank;
 
+pub use area::AreaBound;
 pub use fcfs::Fcfs;
 pub use heft::Heft;
 use hetra_scheduler::Policy;
 pub use padas::Padas;
 pub use pams::Pams;
+pub use planner::Planner;
 
 /// The policy used when none is chosen.
 pub type DefaultPolicy = Pams;
 
-const BUILT_IN: &[fn() -> Box<dyn Policy>] =
-    &[boxed::<Fcfs>, boxed::<Heft>, boxed::<Padas>, boxed::<Pams>];
+const BUILT_IN: &[fn() -> Box<dyn Policy>] = &[
+    boxed::<Fcfs>,
+    boxed::<Heft>,
+    boxed::<Padas>,
+    boxed::<Pams>,
+    || Box::new(Planner::heft()),
+    || Box::new(Planner::cpop()),
+    || Box::new(Planner::peft()),
+];
 
 fn boxed<P: Policy + Default + 'static>() -> Box<dyn Policy> {
     Box::new(P::default())

@@ -1,0 +1,189 @@
+//! The simulated machine.
+
+mod file;
+
+use hetra_scheduler::{Link, Memory, MemoryId, Nanos, Platform, Role};
+
+use crate::{Error, input};
+
+const MOST_WORKERS: usize = 100_000;
+const MOST_MEMORIES: usize = 1024;
+
+const BUILT_IN: [(&str, &str); 3] = [
+    ("cpu-gpu", include_str!("../../scenarios/cpu-gpu.platform.toml")),
+    ("cpu-gpu-mic", include_str!("../../scenarios/cpu-gpu-mic.platform.toml")),
+    ("cpu-gpu-mic-pcie", include_str!("../../scenarios/cpu-gpu-mic-pcie.platform.toml")),
+];
+
+/// Devices, the links between them, and what happens to them during a run.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    /// The name in reports.
+    pub name: String,
+    /// The device classes. Workers are numbered through them in order.
+    pub devices: Vec<Device>,
+    /// Whether devices copy straight to each other, any number of values at once, as in the
+    /// textbooks. Otherwise copies go through the host, one each way on a link at a time.
+    pub direct_links: bool,
+    /// How many tasks a worker with its own memory takes beyond the one that it runs.
+    pub prefetch: usize,
+    /// Slowdowns and failures.
+    pub incidents: Vec<Incident>,
+}
+
+/// Workers that are equally fast.
+#[derive(Clone, Debug)]
+pub struct Device {
+    /// The name by which operations give their times.
+    pub name: String,
+    /// What it is for.
+    pub role: Role,
+    /// How many tasks it runs at once.
+    pub workers: usize,
+    /// The range of its speedup for operations that only record one time.
+    pub speedup: [f64; 2],
+    /// The memory of each worker, unless they use the host's.
+    pub memory: Option<DeviceMemory>,
+}
+
+/// A worker's own memory.
+#[derive(Clone, Copy, Debug)]
+pub struct DeviceMemory {
+    /// Its size, if it has a limit.
+    pub bytes: Option<u64>,
+    /// Its link to the host.
+    pub link: Link,
+}
+
+/// Something that happens to a worker.
+#[derive(Clone, Copy, Debug)]
+pub struct Incident {
+    /// When.
+    pub at: Nanos,
+    /// To which worker.
+    pub worker: usize,
+    /// What.
+    pub change: Change,
+}
+
+/// What an [`Incident`] does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Change {
+    /// From then on the worker takes this many times its usual time, which is at least once.
+    Slowdown(f64),
+    /// The worker is lost, with its own memory. Values that had no other copy are computed again.
+    Failure,
+}
+
+impl Device {
+    /// A device that uses the host's memory and runs recorded work at the recorded speed.
+    pub fn new(name: &str, role: Role, workers: usize) -> Self {
+        Self { name: name.into(), role, workers, speedup: [1.0; 2], memory: None }
+    }
+}
+
+impl Machine {
+    /// A machine with contended links, on which nothing goes wrong.
+    pub fn new(name: &str, devices: Vec<Device>) -> Self {
+        Self { name: name.into(), devices, direct_links: false, prefetch: 1, incidents: Vec::new() }
+    }
+
+    /// The built-in `cpu-gpu`, `cpu-gpu-mic` or `cpu-gpu-mic-pcie`, or else a TOML file.
+    pub fn load(name: &str) -> Result<Self, Error> {
+        match BUILT_IN.iter().find(|(known, _)| *known == name) {
+            Some((_, text)) => Self::parse(name, text),
+            None => Self::parse(name, &input::read(name, &BUILT_IN.map(|(known, _)| known))?),
+        }
+    }
+
+    /// Reads the text of a platform file.
+    pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
+        file::parse(name, text).map_err(|problem| Error::input(name, problem))
+    }
+
+    /// For each worker, the position of its device and its number within that device.
+    pub fn workers(&self) -> impl Iterator<Item = (usize, usize)> {
+        let devices = self.devices.iter().enumerate();
+        devices.flat_map(|(position, device)| (0..device.workers).map(move |n| (position, n)))
+    }
+
+    /// What the scheduler is told: a class for each device, in order.
+    pub fn platform(&self) -> Result<Platform, Error> {
+        check_size(&self.devices).map_err(|problem| Error::input(&self.name, problem))?;
+        let mut platform = Platform::default();
+        (platform.direct_links, platform.prefetch) = (self.direct_links, self.prefetch);
+        for device in &self.devices {
+            let class = (platform.add_class(&device.name, device.role))
+                .map_err(|problem| Error::input(&self.name, problem))?;
+            for number in 0..device.workers {
+                let memory =
+                    device.memory.map_or(MemoryId::HOST, |DeviceMemory { bytes, link }| {
+                        let name = format!("{} {number}", device.name);
+                        platform.add_memory(Memory { name, budget: bytes, link })
+                    });
+                platform.add_worker(class, memory);
+            }
+        }
+        Ok(platform)
+    }
+
+    /// Each worker's speed over time.
+    pub(crate) fn paces(&self) -> Vec<Pace> {
+        let mut paces: Vec<_> = self.workers().map(|_| Pace::default()).collect();
+        let mut incidents = self.incidents.clone();
+        incidents.sort_by_key(|incident| incident.at);
+        for Incident { at, worker, change } in incidents {
+            let changes = &mut paces[worker].changes;
+            if changes.last().is_none_or(|&(_, speed)| speed > 0.0) {
+                changes
+                    .push((at, if let Change::Slowdown(by) = change { by.recip() } else { 0.0 }));
+            }
+        }
+        paces
+    }
+}
+
+fn check_size(devices: &[Device]) -> Result<(), String> {
+    let count = |own_memory: bool| {
+        let devices = devices.iter().filter(|device| !own_memory || device.memory.is_some());
+        devices.fold(0_usize, |sum, device| sum.saturating_add(device.workers))
+    };
+    input::within("the number of workers", count(false) as f64, 1.0..=MOST_WORKERS as f64)?;
+    input::within("the number of memories", count(true) as f64, 0.0..=MOST_MEMORIES as f64)?;
+    Ok(())
+}
+
+/// When a worker's speed changes, and to what share of the usual.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pace {
+    changes: Vec<(Nanos, f64)>,
+}
+
+impl Pace {
+    /// When a task that usually takes `work` would end, which is never if the worker fails first.
+    #[inline]
+    pub(crate) fn finish(&self, start: Nanos, work: Nanos) -> Nanos {
+        if self.changes.first().is_none_or(|&(at, _)| at >= start.saturating_add(work)) {
+            return start.saturating_add(work);
+        }
+        let (mut now, mut left, mut speed) = (start, work as f64, 1.0);
+        for &(at, next_speed) in &self.changes {
+            let done = at.saturating_sub(now) as f64 * speed;
+            if at > now && done >= left {
+                break;
+            }
+            (now, left, speed) = (now.max(at), left - done, next_speed);
+        }
+        now.saturating_add((left / speed).ceil() as Nanos)
+    }
+
+    /// How much of its usual work the worker can have done by `end`.
+    pub(crate) fn capacity(&self, end: f64) -> f64 {
+        let (mut since, mut speed, mut done) = (0.0, 1.0, 0.0);
+        for &(at, next_speed) in &self.changes {
+            let at = end.min(at as f64);
+            (since, speed, done) = (at, next_speed, done + (at - since) * speed);
+        }
+        done + (end - since) * speed
+    }
+}

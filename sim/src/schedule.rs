@@ -1,0 +1,121 @@
+//! What happened in a simulated run.
+
+use std::collections::BTreeMap;
+
+use hetra_scheduler::{MemoryId, Nanos, Span, Trace};
+
+use crate::Scenario;
+
+/// Which task or value of a workload is meant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Site {
+    /// The stage's position in the workload.
+    pub stage: usize,
+    /// The tile's number in the stage.
+    pub tile: usize,
+    /// The task's or value's position in the stage's graph.
+    pub index: usize,
+}
+
+/// The totals of a run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outcome {
+    /// When the last task had ended and the last result was on the host.
+    pub makespan: Nanos,
+    /// By device, the time that its workers spent on tasks.
+    pub busy: Vec<u128>,
+    /// The bytes of all copies between memories.
+    pub bytes_moved: u128,
+}
+
+/// Everything that happened in a run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Schedule {
+    /// The totals.
+    pub outcome: Outcome,
+    /// Every time that a task ran, in order of ending.
+    pub runs: Vec<Run>,
+    /// Every copy that landed, in that order.
+    pub transfers: Vec<Transfer>,
+    /// Every time that copies were dropped.
+    pub discards: Vec<Discard>,
+}
+
+/// A task on a worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    /// What.
+    pub task: Site,
+    /// A position in [`Machine::workers`](crate::Machine::workers).
+    pub worker: usize,
+    /// When it began.
+    pub start: Nanos,
+    /// When it ended, or was cut short.
+    pub end: Nanos,
+    /// Whether it produced the outputs: its worker lasted, and no other finished the task first.
+    pub counted: bool,
+}
+
+/// A value on a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    /// What.
+    pub value: Site,
+    /// Its size.
+    pub bytes: u64,
+    /// The memory that had it.
+    pub from: MemoryId,
+    /// The memory that needed it.
+    pub to: MemoryId,
+    /// When it got the link.
+    pub start: Nanos,
+    /// When it landed.
+    pub end: Nanos,
+}
+
+/// The end of a value's copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Discard {
+    /// What.
+    pub value: Site,
+    /// The memory that it was evicted from, or `None` if it was freed everywhere.
+    pub memory: Option<MemoryId>,
+    /// When.
+    pub at: Nanos,
+}
+
+impl Schedule {
+    /// The run in the form that a real one is traced in: a lane for each worker, then for each
+    /// link that was used. A direct link has as many lanes as it had copies at once.
+    pub fn trace(&self, scenario: &Scenario) -> Trace {
+        let Scenario { workload, machine, platform, .. } = scenario;
+        let lane_name =
+            |(device, number): (usize, _)| format!("{} {number}", machine.devices[device].name);
+        let mut lanes: Vec<_> = machine.workers().map(lane_name).collect();
+        let runs = self.runs.iter().map(|run| {
+            let task = &workload.stages[run.task.stage].graph.tasks()[run.task.index];
+            let name = workload.operations[task.operation].name.clone();
+            Span { lane: run.worker, name, start: run.start, end: run.end, size: task.size }
+        });
+        let mut spans: Vec<_> = runs.collect();
+
+        let mut transfers = self.transfers.clone();
+        transfers.sort_by_key(|transfer| (transfer.from, transfer.to, transfer.start));
+        let mut links = BTreeMap::<_, Vec<(usize, Nanos)>>::new();
+        for Transfer { bytes, from, to, start, end, .. } in transfers {
+            let own = links.entry((from, to)).or_default();
+            let free = own.iter().position(|&(_, until)| until <= start).unwrap_or_else(|| {
+                own.push((lanes.len(), 0));
+                lanes.push(format!(
+                    "{} to {}",
+                    platform.memory(from).name,
+                    platform.memory(to).name
+                ));
+                own.len() - 1
+            });
+            own[free].1 = end;
+            spans.push(Span { lane: own[free].0, name: "copy".into(), start, end, size: bytes });
+        }
+        Trace { lanes, spans }
+    }
+}

@@ -1,0 +1,160 @@
+//! What there is to run.
+
+mod dax;
+mod generator;
+mod graph;
+mod order;
+mod pipeline;
+mod wfformat;
+mod workflow;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use hetra_scheduler::Nanos;
+
+use crate::{Error, input};
+pub use generator::Generator;
+pub use graph::{Graph, Task, Value};
+
+/// The most tasks in a workload. A planner needs about half a kilobyte for each.
+const MOST_TASKS: usize = 20_000_000;
+
+const MICROSCOPY: &str = include_str!("../../scenarios/microscopy.workload.toml");
+
+/// Operations, and the stages that use them.
+#[derive(Clone, Debug)]
+pub struct Workload {
+    /// The name in reports.
+    pub name: String,
+    /// The kinds of task.
+    pub operations: Vec<Operation>,
+    /// Each starts when the one before has ended.
+    pub stages: Vec<Stage>,
+    /// The sigma of a lognormal factor, with mean 1, on each task's true cost. It is the same on
+    /// every device, and no estimate knows it.
+    pub variation: f64,
+}
+
+/// A kind of task. Its times are in seconds for each unit of a task's size.
+#[derive(Clone, Debug, Default)]
+pub struct Operation {
+    /// The name in reports.
+    pub name: String,
+    /// Its time on the devices with these names.
+    pub seconds: BTreeMap<String, f64>,
+    /// The time that any other device divides by its speedup. Without it, no other can run it.
+    pub recorded: Option<f64>,
+    /// Whether accelerators are left out of those others.
+    pub cpu_only: bool,
+}
+
+/// A graph that is repeated for each of a number of tiles.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    /// The time for which nothing else happens before the stage starts.
+    pub setup: Nanos,
+    /// The tasks of one tile.
+    pub graph: Graph,
+    /// How many times it is repeated.
+    pub tiles: usize,
+    /// The most tiles in flight, unless the policy plans ahead.
+    pub window: usize,
+}
+
+/// A fixed workload, or one that is drawn anew for each seed.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// The same for every seed.
+    Fixed(Workload),
+    /// Another for every seed.
+    Generated(Generator),
+}
+
+impl Operation {
+    /// An operation with one time, which each device divides by its speedup.
+    pub fn recorded(name: &str, seconds: f64) -> Self {
+        Self { name: name.into(), recorded: Some(seconds), ..Self::default() }
+    }
+
+    /// An operation that runs only on the named devices.
+    pub fn timed<'a>(name: &str, seconds: impl IntoIterator<Item = (&'a str, f64)>) -> Self {
+        let seconds = seconds.into_iter().map(|(device, time)| (device.into(), time)).collect();
+        Self { name: name.into(), seconds, ..Self::default() }
+    }
+}
+
+impl Stage {
+    /// `tiles` repeats of a graph, with no setup.
+    pub fn new(graph: Graph, tiles: usize, window: usize) -> Self {
+        Self { setup: 0, graph, tiles, window }
+    }
+}
+
+impl Workload {
+    /// A workload of one stage, whose tasks take exactly their operations' times.
+    pub fn new(name: &str, operations: Vec<Operation>, stage: Stage) -> Self {
+        Self { name: name.into(), operations, stages: vec![stage], variation: 0.0 }
+    }
+
+    /// Reads Hetra's TOML, WfFormat JSON or Pegasus DAX, which it tells apart by how they begin.
+    pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
+        let workload = match text.trim_start().chars().next() {
+            Some('{') => wfformat::parse(name, text),
+            Some('<') => dax::parse(name, text),
+            _ => pipeline::parse(name, text),
+        };
+        let workload = workload.map_err(|problem| Error::input(name, problem))?;
+        workload.check_size().map(|()| workload)
+    }
+
+    /// The number of tasks in all tiles of all stages.
+    pub fn task_count(&self) -> usize {
+        let counts = self.stages.iter().map(|it| it.tiles.saturating_mul(it.graph.tasks().len()));
+        counts.fold(0, usize::saturating_add)
+    }
+
+    pub(crate) fn check_size(&self) -> Result<(), Error> {
+        check_task_count(self.task_count() as f64).map_err(|it| Error::input(&self.name, it))
+    }
+}
+
+fn check_task_count(tasks: f64) -> Result<(), String> {
+    input::within("the number of tasks", tasks, 0.0..=MOST_TASKS as f64).map(drop)
+}
+
+impl Source {
+    /// The built-in `microscopy`, a [`Generator`]'s description, or else a file.
+    pub fn load(name: &str) -> Result<Self, Error> {
+        if let Some(generator) = Generator::parse(name) {
+            return generator.map(Self::Generated);
+        }
+        let text = match name {
+            "microscopy" => MICROSCOPY.into(),
+            _ => input::read(name, &[&["microscopy"], &Generator::NAMES[..]].concat())?,
+        };
+        Workload::parse(name, &text).map(Self::Fixed)
+    }
+
+    /// The workload for one seed.
+    pub fn workload(&self, seed: u64) -> Cow<'_, Workload> {
+        match self {
+            Self::Fixed(workload) => Cow::Borrowed(workload),
+            Self::Generated(generator) => Cow::Owned(generator.generate(seed)),
+        }
+    }
+
+    /// The name in reports.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Fixed(workload) => &workload.name,
+            Self::Generated(generator) => generator.name(),
+        }
+    }
+}
+
+impl From<Workload> for Source {
+    fn from(workload: Workload) -> Self {
+        Self::Fixed(workload)
+    }
+}
