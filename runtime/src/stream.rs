@@ -40,6 +40,8 @@ pub struct Stream<'a, Items: Iterator<Item: Data>, O: Data> {
     pipeline: &'a Pipeline<Items::Item, O>,
     items: Peekable<Enumerate<Items>>,
     admission: Admission,
+    /// The part of the memory limit that the caller uses.
+    left: u64,
     in_flight: BTreeMap<usize, InFlight<Items::Item, O>>,
     /// Items that have ended. They keep their memory reserved until they are taken.
     ended: BTreeMap<usize, (Outcome<O>, Option<Ticket>)>,
@@ -57,10 +59,24 @@ impl<'a, Items: Iterator<Item: Data>, O: Data> Stream<'a, Items, O> {
             pipeline,
             items: items.enumerate().peekable(),
             admission: Admission::new(runtime.window(), runtime.memory()),
+            left: 0,
             in_flight: BTreeMap::new(),
             ended: BTreeMap::new(),
             wakeups: unbounded(),
         }
+    }
+
+    /// Leaves `bytes` of the [memory limit](crate::Builder::memory) to the caller, as for a cache.
+    ///
+    /// # Panics
+    ///
+    /// If the stream has started.
+    pub fn leaving(mut self, bytes: u64) -> Self {
+        assert!(self.in_flight.is_empty() && self.ended.is_empty(), "the stream has started");
+        self.left = bytes;
+        let budget = self.runtime.memory().saturating_sub(bytes);
+        self.admission = Admission::new(self.runtime.window(), budget);
+        self
     }
 
     /// The results as they finish, each with its item's index. A slow item then holds up no other.
@@ -98,6 +114,7 @@ impl<'a, Items: Iterator<Item: Data>, O: Data> Stream<'a, Items, O> {
                 return;
             };
             let Ok(ticket) = admitted else {
+                let needed = needed.saturating_add(self.left);
                 let error = Error::TooLarge { needed, limit: self.runtime.memory() };
                 self.ended.insert(index, (Err(error), None));
                 return;

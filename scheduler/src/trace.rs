@@ -30,6 +30,14 @@ pub struct Trace {
     pub spans: Vec<Span>,
 }
 
+impl Trace {
+    /// Adds a later part of the same run.
+    pub fn append(&mut self, later: Self) {
+        self.lanes = later.lanes;
+        self.spans.extend(later.spans);
+    }
+}
+
 #[derive(Serialize)]
 #[serde(tag = "ph")]
 enum Event<'a> {

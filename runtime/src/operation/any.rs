@@ -166,6 +166,11 @@ impl AnyOperation {
         &self.0.name
     }
 
+    /// Whether it can run on an accelerator.
+    pub fn has_device_form(&self) -> bool {
+        self.0.device.is_some()
+    }
+
     /// See [`Operation::cpu_time`](crate::Operation::cpu_time).
     #[must_use]
     pub fn cpu_time(self, nanoseconds: Linear) -> Self {

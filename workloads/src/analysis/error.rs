@@ -1,0 +1,71 @@
+//! Why a slide has no results.
+
+use std::path::PathBuf;
+
+use super::Analysis;
+use crate::image::Rect;
+use crate::output::OutputError;
+use crate::recipe::RecipeError;
+use crate::slide::SlideError;
+
+/// Why a slide has no results. Results from an earlier run are left as they were.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum AnalysisError {
+    /// The slide cannot be read, or states no pixel size.
+    #[error(transparent)]
+    Slide(#[from] SlideError),
+    /// The pipeline cannot run as written.
+    #[error(transparent)]
+    Recipe(#[from] RecipeError),
+    /// The results cannot be written.
+    #[error(transparent)]
+    Output(#[from] OutputError),
+    /// The tile's side is outside [`Analysis::TILE_SIDES`].
+    #[error("a tile's side must be from {least} to {most} pixels, and is {0}",
+        least = Analysis::TILE_SIDES.start(), most = Analysis::TILE_SIDES.end())]
+    TileSide(usize),
+    /// The pixel size is outside [`Analysis::PIXEL_SIZES`].
+    #[error("a pixel must be from {least} to {most} microns wide, and is {0}",
+        least = Analysis::PIXEL_SIZES.start(), most = Analysis::PIXEL_SIZES.end())]
+    PixelSize(f64),
+    /// One tile does not fit in the memory limit.
+    #[error("{}: one tile may need {} MiB, and the limit is {} MiB; raise --memory or lower --tile",
+        path.display(), needed.div_ceil(1 << 20), limit >> 20)]
+    Memory {
+        /// The slide.
+        path: PathBuf,
+        /// The worst case, in bytes.
+        needed: u64,
+        /// The limit, in bytes.
+        limit: u64,
+    },
+    /// A task failed.
+    #[error("{}: {}{error}", path.display(), tile.map(place).unwrap_or_default())]
+    Task {
+        /// The slide.
+        path: PathBuf,
+        /// The tile or sample that it worked on, if any.
+        tile: Option<Rect>,
+        /// What went wrong.
+        error: hetra::Error,
+    },
+}
+
+fn place(tile: Rect) -> String {
+    format!("in the tile at x = {}, y = {}: ", tile.x, tile.y)
+}
+
+impl AnalysisError {
+    pub(super) fn from_task(path: PathBuf, tile: Option<Rect>, error: hetra::Error) -> Self {
+        if let hetra::Error::Failed { cause, .. } = &error
+            && let Some(unreadable) = cause.downcast_ref::<SlideError>()
+        {
+            return unreadable.clone().into();
+        }
+        match error {
+            hetra::Error::TooLarge { needed, limit } => Self::Memory { path, needed, limit },
+            error => Self::Task { path, tile, error },
+        }
+    }
+}

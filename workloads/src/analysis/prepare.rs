@@ -1,0 +1,122 @@
+//! The prepare stage: slide-wide values from a sample that depends on the slide alone.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Instant;
+
+use hetra::{BoxError, Operation};
+
+use super::AnalysisError;
+use super::job::{Job, Stage};
+use super::tiling::Tiling;
+use crate::image::Tile;
+use crate::ops::grey::{Histogram, otsu};
+use crate::recipe::{RecipeError, Reduction, Settings, Values};
+
+/// Glass does not count, so up to this many times the samples asked for are read to find tissue.
+const MOST_READS_PER_SAMPLE: usize = 16;
+
+const SAMPLE_COUNTS: RangeInclusive<usize> = 1..=4096;
+const SAMPLE_SIDES: RangeInclusive<usize> = 8..=4096;
+
+/// A scaled Otsu threshold with a floor, which keeps the noise of bare glass from becoming nuclei.
+#[derive(Clone, Copy)]
+struct Otsu {
+    scale: f64,
+    floor: u8,
+}
+
+impl Otsu {
+    fn new(operation: &str, settings: &mut Settings) -> Result<Self, BoxError> {
+        if operation != "otsu" {
+            return Err(format!("no reduction is called `{operation}`; there is otsu").into());
+        }
+        let scale = settings.optional("scale")?.unwrap_or(1.0);
+        if !(0.0..f64::INFINITY).contains(&scale) {
+            return Err(format!("`scale` must be a number from 0 up, and is {scale}").into());
+        }
+        Ok(Self { scale, floor: settings.optional("floor")?.unwrap_or(0) })
+    }
+
+    fn level<'a>(self, histograms: impl IntoIterator<Item = &'a Histogram>) -> u8 {
+        ((f64::from(otsu(histograms)) * self.scale) as u8).max(self.floor)
+    }
+}
+
+pub(super) struct Plan {
+    stage: Stage<Tile, Histogram>,
+    grid: Tiling,
+    samples: usize,
+    reduction: Otsu,
+}
+
+impl Job<'_> {
+    pub(super) fn plan_reduction(
+        &self,
+        name: &str,
+        reduction: &Reduction,
+        values: &Values,
+    ) -> Result<Plan, RecipeError> {
+        let (samples, side) =
+            self.settings("[prepare]", self.analysis.recipe.sampling(), values, |settings| {
+                let samples = within("samples", settings.get("samples")?, SAMPLE_COUNTS)?;
+                let side = settings.whole_length("sample_size")? as usize;
+                Ok((samples, within("sample_size", side, SAMPLE_SIDES)?))
+            })?;
+        let read = |settings: &mut Settings| Otsu::new(&reduction.op, settings);
+        Ok(Plan {
+            reduction: self.settings(
+                &format!("value `{name}`"),
+                &reduction.settings,
+                values,
+                read,
+            )?,
+            stage: self.stage(&reduction.input, values, None)?,
+            grid: Tiling { slide: self.slide.dimensions(), side, halo: 0 },
+            samples,
+        })
+    }
+
+    pub(super) fn prepare(&mut self) -> Result<(), AnalysisError> {
+        for (name, reduction) in self.analysis.recipe.reductions() {
+            let began = Instant::now();
+            let plan = self.plan_reduction(name, reduction, &self.record.parameters)?;
+            let histograms = self.sample(&plan)?;
+            let (items, otsu) = (histograms.len(), plan.reduction);
+            let reduce =
+                Operation::new("prepare", move || otsu.level(histograms.iter().map(|h| &**h)));
+            let level = self.runtime.submit(&reduce, ()).wait();
+            let level = level.map_err(|error| self.failure(None, error))?;
+            self.record.parameters.insert(name.to_owned(), (*level).into());
+            // Samples that were started and then not needed belong to this stage's record.
+            self.runtime.wait_until_idle().map_err(|error| self.failure(None, error))?;
+            self.end_stage("prepare", began, items, plan.stage.steps);
+        }
+        Ok(())
+    }
+
+    /// Histograms of the first samples that together hold enough tissue. They are taken in order, so
+    /// which ones those are does not depend on timing.
+    fn sample(&self, plan: &Plan) -> Result<Vec<Arc<Histogram>>, AnalysisError> {
+        let samples = plan.grid.scattered().take(plan.samples * MOST_READS_PER_SAMPLE);
+        let stream = self.runtime.stream(&plan.stage.pipeline, samples.clone());
+        let mut missing_pixels = plan.samples * plan.grid.side * plan.grid.side;
+        let mut histograms = Vec::new();
+        for (outcome, sample) in stream.leaving(self.slide.cache_bytes() as u64).zip(samples) {
+            let histogram = outcome.map_err(|item| self.failure(Some(sample.core), item.error))?;
+            let counted: u32 = histogram.counts().iter().sum();
+            missing_pixels = missing_pixels.saturating_sub(counted as usize);
+            histograms.push(histogram);
+            if missing_pixels == 0 {
+                break;
+            }
+        }
+        Ok(histograms)
+    }
+}
+
+fn within(key: &str, value: usize, range: RangeInclusive<usize>) -> Result<usize, BoxError> {
+    let (least, most) = (range.start(), range.end());
+    let refusal = || format!("`{key}` must come to between {least} and {most}, and is {value}");
+    range.contains(&value).then_some(value).ok_or_else(|| refusal().into())
+}

@@ -1,0 +1,86 @@
+//! The operations on colour and grey images.
+
+use hetra::devices::Queue;
+use hetra::{BoxError, Linear, OnDevice, Operation};
+
+use super::{Catalog, MASK_BYTES, pixel_operation};
+use crate::image::{Image, Rgb};
+use crate::mask::Mask;
+use crate::ops::grey::{
+    Deconvolve, Gradient, Histogram, Open, Reconstruct, ReconstructWithin, Smooth, Subtract,
+    Threshold, TissueHistogram,
+};
+use crate::recipe::Settings;
+
+type Grey = Image<u8>;
+
+const GREY_BYTES: Linear = Linear::per_unit(1.0);
+
+pub(super) fn stains(settings: &mut Settings) -> Result<Deconvolve, BoxError> {
+    Ok(Deconvolve::new(settings.get("stain")?, settings.get("counterstain")?)?)
+}
+
+pub(super) fn register(catalog: &mut Catalog) {
+    catalog.register("deconvolve", |settings, _| {
+        Ok(pixel_operation!("deconvolve", stains(settings)?, |image: Image<Rgb>|,
+            ns: 0.15, speedup: 30.0, bytes: GREY_BYTES))
+    });
+    catalog.register("smooth", |settings, _| {
+        Ok(pixel_operation!("smooth", Smooth::new(settings.length("sigma")?)?, |image: Grey|,
+            ns: 0.2, speedup: 30.0, bytes: GREY_BYTES))
+    });
+    catalog.register("open", |settings, _| {
+        let open = Open::new(settings.whole_length("radius")? as usize)?;
+        Ok(pixel_operation!("open", open, |image: Grey|, ns: 0.6, speedup: 20.0, bytes: GREY_BYTES))
+    });
+    catalog.register("reconstruct", |settings, _| {
+        Ok(match settings.optional_whole_length("reach")? {
+            Some(reach) => {
+                let within = ReconstructWithin::new(reach as usize)?;
+                pixel_operation!("reconstruct", within, |marker: Grey, ceiling: Grey|,
+                    ns: 1.0, speedup: 15.0, bytes: GREY_BYTES)
+            }
+            None => pixel_operation!("reconstruct", Reconstruct, |marker: Grey, ceiling: Grey|,
+                ns: 3.0, speedup: 8.0, bytes: GREY_BYTES),
+        })
+    });
+    catalog.register("gradient", |_, _| {
+        Ok(pixel_operation!("gradient", Gradient, |image: Grey|,
+            ns: 0.2, speedup: 30.0, bytes: GREY_BYTES))
+    });
+    catalog.register("subtract", |_, _| Ok(subtract()));
+    catalog.register("threshold", |settings, _| Ok(threshold(settings.get("level")?)));
+    catalog.register("histogram", |_, _| Ok(histogram()));
+}
+
+fn subtract() -> Operation<(Grey, Grey), Grey> {
+    Operation::new("subtract", |image: &Grey, background: &Grey| Subtract.apply(image, background))
+        .on_device(|queue: &mut Queue, image: &OnDevice<Grey>, background: &OnDevice<Grey>| {
+            Subtract.apply_on_device(queue, image, background)
+        })
+        .cpu_time(Linear::per_unit(0.08))
+        .speedup(30.0)
+        .output_bytes(GREY_BYTES)
+}
+
+fn threshold(level: u8) -> Operation<(Grey,), Mask> {
+    Operation::new("threshold", move |image: &Grey| Threshold.apply(image, level))
+        .on_device(move |queue: &mut Queue, image: &OnDevice<Grey>| {
+            Threshold.apply_on_device(queue, image, level)
+        })
+        .cpu_time(Linear::per_unit(0.04))
+        .speedup(30.0)
+        .output_bytes(MASK_BYTES)
+}
+
+fn histogram() -> Operation<(Grey, Image<Rgb>), Histogram> {
+    let on_cpu = |values: &Grey, colours: &Image<Rgb>| {
+        TissueHistogram.apply(values, colours, values.dimensions().into())
+    };
+    Operation::new("histogram", on_cpu)
+        .on_device(|queue: &mut Queue, values: &OnDevice<Grey>, colours: &OnDevice<Image<Rgb>>| {
+            TissueHistogram.apply_on_device(queue, values, colours, values.header.into())
+        })
+        .cpu_time(Linear::per_unit(0.8))
+        .output_bytes(Linear::fixed(size_of::<[u32; 256]>() as f64))
+}

@@ -1,0 +1,116 @@
+//! The operations that pipeline files can name.
+
+mod binary;
+mod grey;
+mod measure;
+mod slide;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hetra::{AnyOperation, BoxError, Linear};
+
+use crate::features::Memory;
+use crate::ops::grey::Scratch;
+use crate::output::BlockStore;
+use crate::recipe::Settings;
+use crate::slide::Slide;
+pub use measure::Statistics;
+pub(crate) use slide::Glass;
+
+/// What an operation may know of the run that it is built for.
+pub struct Context {
+    /// The slide.
+    pub slide: Arc<Slide>,
+    /// The number of inputs that the step names.
+    pub input_count: usize,
+    blocks: Arc<BlockStore>,
+    glass: Option<Arc<Glass>>,
+    /// The least area that an earlier step lets through, which bounds the number of objects.
+    smallest_object: Cell<u32>,
+}
+
+impl Context {
+    pub(crate) fn new(slide: Arc<Slide>, blocks: Arc<BlockStore>, glass: Option<Glass>) -> Self {
+        let (glass, smallest_object) = (glass.map(Arc::new), Cell::new(u32::MAX));
+        Self { slide, input_count: 0, blocks, glass, smallest_object }
+    }
+}
+
+type Built = Result<AnyOperation, BoxError>;
+type Factory = Arc<dyn Fn(&mut Settings, &Context) -> Built + Send + Sync>;
+
+/// Names, each with a function that builds the operation from a step's settings.
+#[derive(Clone)]
+pub struct Catalog {
+    factories: BTreeMap<String, Factory>,
+}
+
+impl Default for Catalog {
+    /// The built-in operations.
+    fn default() -> Self {
+        let mut catalog = Self { factories: BTreeMap::new() };
+        for register in [slide::register, grey::register, binary::register, measure::register] {
+            register(&mut catalog);
+        }
+        catalog
+    }
+}
+
+impl Catalog {
+    /// Adds an operation, or replaces the one of that name.
+    pub fn register<O: Into<AnyOperation>>(
+        &mut self,
+        name: &str,
+        build: impl Fn(&mut Settings, &Context) -> Result<O, BoxError> + Send + Sync + 'static,
+    ) {
+        let factory =
+            move |settings: &mut Settings, context: &Context| Ok(build(settings, context)?.into());
+        self.factories.insert(name.to_owned(), Arc::new(factory));
+    }
+
+    pub(crate) fn build(&self, name: &str, settings: &mut Settings, context: &Context) -> Built {
+        let factory = self.factories.get(name).ok_or_else(|| {
+            let known = self.factories.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            format!("no operation is called `{name}`; there are {known}")
+        })?;
+        factory(settings, context)
+    }
+}
+
+/// The bytes of a [`Mask`](crate::mask::Mask).
+const MASK_BYTES: Linear = Linear::per_unit(0.125);
+
+/// An operation from the `apply` and `apply_on_device` of one of [`crate::ops`].
+///
+/// `ns` and `speedup` are first guesses at the nanoseconds that a core takes a pixel and at how much
+/// faster a GPU is, and `bytes` is the output's size.
+macro_rules! pixel_operation {
+    ($name:literal, $op:expr, |$($input:ident: $type:ty),+|, ns: $ns:expr, speedup: $speedup:expr, bytes: $bytes:expr) => {{
+        let on_cpu = std::sync::Arc::new($op);
+        let (on_device, host, device) = (on_cpu.clone(), on_cpu.host_scratch(), on_cpu.device_scratch());
+        hetra::Operation::new($name, move |$($input: &$type),+| on_cpu.apply($($input),+))
+            .on_device(move |queue: &mut hetra::devices::Queue, $($input: &hetra::OnDevice<$type>),+| {
+                on_device.apply_on_device(queue, $($input),+)
+            })
+            .cpu_time(hetra::Linear::per_unit($ns))
+            .speedup($speedup)
+            .output_bytes($bytes)
+            .host_scratch(host.into())
+            .device_scratch(device.into())
+    }};
+}
+use pixel_operation;
+
+impl From<Scratch> for Linear {
+    fn from(Scratch { fixed, per_pixel }: Scratch) -> Self {
+        Self { fixed: fixed as f64, per_unit: per_pixel as f64 }
+    }
+}
+
+impl From<Memory> for Linear {
+    fn from(Memory { fixed, per_pixel }: Memory) -> Self {
+        Self { fixed: fixed as f64, per_unit: per_pixel }
+    }
+}

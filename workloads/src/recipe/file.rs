@@ -1,0 +1,80 @@
+//! The layout of a pipeline file.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::Values;
+
+const FORMAT: i64 = 1;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RecipeFile {
+    #[serde(rename = "format")]
+    _format: i64,
+    #[serde(default)]
+    pub(super) parameters: Values,
+    #[serde(default)]
+    pub(super) prepare: Prepare,
+    pub(super) tiles: Tiles,
+    pub(super) assemble: Assemble,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(super) struct Prepare {
+    #[serde(default)]
+    pub(super) steps: BTreeMap<String, Step>,
+    #[serde(default)]
+    pub(super) values: BTreeMap<String, Reduction>,
+    #[serde(flatten)]
+    pub(super) settings: toml::Table,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(super) struct Tiles {
+    pub(super) steps: BTreeMap<String, Step>,
+    #[serde(flatten)]
+    pub(super) settings: toml::Table,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Assemble {
+    pub(super) blocks: String,
+}
+
+/// One operation, applied to the outputs of other steps.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Step {
+    pub(crate) op: String,
+    pub(crate) inputs: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) settings: toml::Table,
+}
+
+/// A slide-wide value, made from one step's output on every sample.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Reduction {
+    pub(crate) op: String,
+    pub(crate) input: String,
+    #[serde(flatten)]
+    pub(crate) settings: toml::Table,
+}
+
+impl RecipeFile {
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: Option<i64>,
+        }
+        // The version comes first, since a later format may have keys that this one lacks.
+        match toml::from_str::<Version>(text).map_err(|error| error.to_string())?.format {
+            Some(FORMAT) => toml::from_str(text).map_err(|error| error.to_string()),
+            Some(other) => {
+                Err(format!("this Hetra reads format {FORMAT}, and the file is {other}"))
+            }
+            None => Err(format!("a pipeline file must start with `format = {FORMAT}`")),
+        }
+    }
+}

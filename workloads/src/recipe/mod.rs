@@ -1,0 +1,123 @@
+//! Pipelines as TOML files: a graph of named operations in three stages.
+//!
+//! **Prepare** reduces a fixed sample of the slide to slide-wide values, **tiles** does the work,
+//! and **assemble** joins the tiles' blocks. `docs/pipelines.md` describes the format.
+
+mod error;
+mod file;
+mod graph;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod units;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+
+pub use error::{RecipeError, SetError};
+pub(crate) use file::{Reduction, Step};
+pub use settings::Settings;
+pub use units::{Area, Length};
+
+use file::RecipeFile;
+
+/// Slide-wide values and parameters, by name.
+pub type Values = BTreeMap<String, toml::Value>;
+
+const BUILT_IN: &[(&str, &str)] = &[("nuclei", include_str!("../../pipelines/nuclei.toml"))];
+
+/// The name by which steps read the tile.
+pub(crate) const TILE: &str = "tile";
+
+/// A pipeline file whose names all resolve and that has no cycle.
+///
+/// Its operations, with their settings and types, are checked when it meets a slide.
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    name: String,
+    file: RecipeFile,
+}
+
+impl Recipe {
+    /// The largest file that is read.
+    pub const MOST_BYTES: u64 = 1 << 20;
+
+    /// The most steps and prepared values in a file.
+    pub const MOST_STEPS: usize = 500;
+
+    /// The names of the built-in pipelines.
+    pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|&(name, _)| name)
+    }
+
+    /// A built-in pipeline, such as `nuclei`.
+    pub fn built_in(name: &str) -> Option<Self> {
+        let (name, text) = BUILT_IN.iter().find(|built_in| built_in.0 == name)?;
+        Some(Self::parse(name, text).expect("built-in pipelines are valid"))
+    }
+
+    /// Reads a file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, RecipeError> {
+        let name = path.as_ref().display().to_string();
+        let mut text = String::new();
+        let read = std::fs::File::open(path)
+            .and_then(|file| file.take(Self::MOST_BYTES + 1).read_to_string(&mut text));
+        match read {
+            Ok(bytes) if bytes as u64 <= Self::MOST_BYTES => Self::parse(&name, &text),
+            Ok(_) => Err(RecipeError::new(&name, "a pipeline file may be at most 1 MiB")),
+            Err(cause) => Err(RecipeError::new(&name, cause)),
+        }
+    }
+
+    /// Reads a file's text. `name` stands for it in errors and records.
+    pub fn parse(name: &str, text: &str) -> Result<Self, RecipeError> {
+        let file = RecipeFile::parse(text).map_err(|cause| RecipeError::new(name, cause))?;
+        let recipe = Self { name: name.to_owned(), file };
+        recipe.check_graph()?;
+        Ok(recipe)
+    }
+
+    /// The built-in name or the file's path.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The parameters, with any that were [set](Self::set).
+    pub fn parameters(&self) -> &Values {
+        &self.file.parameters
+    }
+
+    /// Changes a parameter, or fixes a value that the prepare stage would otherwise find.
+    ///
+    /// `value` is written as in TOML, except that text needs no quotes.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), SetError> {
+        let RecipeFile { parameters, prepare, .. } = &mut self.file;
+        if prepare.values.remove(name).is_none() && !parameters.contains_key(name) {
+            let known = parameters.keys().chain(prepare.values.keys()).cloned().collect();
+            return Err(SetError { pipeline: self.name.clone(), name: name.to_owned(), known });
+        }
+        parameters.insert(name.to_owned(), value.parse().unwrap_or_else(|_| value.into()));
+        Ok(())
+    }
+
+    /// The `[prepare]` table's own settings.
+    pub(crate) fn sampling(&self) -> &toml::Table {
+        &self.file.prepare.settings
+    }
+
+    /// The `[tiles]` table's own settings.
+    pub(crate) fn tiling(&self) -> &toml::Table {
+        &self.file.tiles.settings
+    }
+
+    /// The step whose output is each tile's block.
+    pub(crate) fn final_step(&self) -> &str {
+        &self.file.assemble.blocks
+    }
+
+    /// A fault at a place in this pipeline.
+    pub(crate) fn error(&self, place: &str, cause: impl std::fmt::Display) -> RecipeError {
+        RecipeError::new(&self.name, format_args!("{place}: {}", cause.to_string().trim_end()))
+    }
+}

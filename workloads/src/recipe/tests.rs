@@ -1,0 +1,75 @@
+use super::*;
+
+const NUCLEI: &str = BUILT_IN[0].1;
+
+fn refusal(from: &str, to: &str) -> String {
+    assert!(NUCLEI.contains(from), "{from}");
+    Recipe::parse("mine.toml", &NUCLEI.replacen(from, to, 1)).unwrap_err().to_string()
+}
+
+#[test]
+fn a_cycle_is_spelled_out_whether_through_steps_or_through_a_prepared_value() {
+    let direct = refusal(r#"inputs = ["filled"]"#, r#"inputs = ["clumps"]"#);
+    assert!(direct.starts_with("mine.toml: a cycle: "), "{direct}");
+    assert!(direct.contains("step `tidied` needs step `clumps`"), "{direct}");
+    let through_value = refusal(r#"["peaks", "pixels"]"#, r#"["candidates", "pixels"]"#);
+    assert!(
+        through_value.contains("step `candidates` needs value `threshold` needs step `levels`")
+    );
+}
+
+#[test]
+fn a_wrong_name_key_or_version_is_named() {
+    for (from, to, expected) in [
+        (r#"["filled"]"#, r#"["filed"]"#, "step `tidied`: there is no step `filed`"),
+        ("$smoothing", "$blur", "step `smoothed`: there is no value `blur`"),
+        ("\nlevels =", "\npeaks =", "step `peaks`: that name is taken"),
+        (r#"blocks = "block""#, r#"blocks = "x""#, "[assemble]: [tiles.steps] has no `x`"),
+        ("[assemble]", "[assembly]", "unknown field `assembly`"),
+        ("format = 1", "format = 2", "this Hetra reads format 1, and the file is 2"),
+        ("format = 1", "", "must start with `format = 1`"),
+    ] {
+        let message = refusal(from, to);
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn steps_come_after_their_inputs_and_a_sample_runs_only_what_it_needs() {
+    let recipe =
+        Recipe::parse("windows", &format!("\u{feff}{}", NUCLEI.replace('\n', "\r\n"))).unwrap();
+    let steps = recipe.steps_for(&recipe.reductions()[0].1.input);
+    let position = |name: &str| steps.iter().position(|step| step.0 == name);
+    for (index, (_, step)) in steps.iter().enumerate() {
+        assert!(step.inputs.iter().all(|input| input == TILE || position(input).unwrap() < index));
+    }
+    assert!(position("peaks").is_some() && position("candidates").is_none());
+}
+
+#[test]
+fn setting_a_prepared_value_drops_its_reduction() {
+    let mut recipe = Recipe::built_in("nuclei").unwrap();
+    recipe.set("threshold", "30").unwrap();
+    recipe.set("smoothing", "1 um").unwrap();
+    assert!(recipe.reductions().is_empty());
+    assert_eq!(recipe.parameters()["threshold"].as_integer(), Some(30));
+    assert_eq!(recipe.parameters()["smoothing"].as_str(), Some("1 um"));
+    assert!(recipe.set("smothing", "1 um").unwrap_err().to_string().contains("smoothing"));
+}
+
+#[test]
+fn amounts_need_a_unit_in_any_usual_spelling() {
+    let length =
+        |text: &str| toml::Value::from(text).try_into().ok().map(|l: Length| l.pixels(0.25));
+    for text in ["5 um", "5um", " 5.0 \u{b5}m ", "5 \u{3bc}m", "5 microns", "5 UM", "20 px"] {
+        assert_eq!(length(text), Some(20.0), "{text}");
+    }
+    for text in ["5", "-1 um", "nan um", "inf um", "5 mm", "5 um2", "0,5 um", "um"] {
+        assert_eq!(length(text), None, "{text}");
+    }
+    let area = |text: &str| toml::Value::from(text).try_into().ok().map(|a: Area| a.pixels(0.25));
+    for text in ["5 um2", "5 µm²", "5 um^2", "80 px", "80 px2"] {
+        assert_eq!(area(text), Some(80), "{text}");
+    }
+    assert_eq!(area("5 um"), None);
+}
