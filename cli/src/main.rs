@@ -1,3 +1,62 @@
 //! The `hetra` command.
 
-fn main() {}
+mod demo;
+mod devices;
+mod logging;
+mod options;
+mod progress;
+mod run;
+mod summary;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Finds and measures every nucleus in a whole-slide image, on all the devices present.
+#[derive(Parser)]
+#[command(name = "hetra", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Synthesise an H&E-like slide with known nuclei and analyse it
+    Demo(demo::Args),
+    /// Analyse slides or images on this machine
+    Run(run::Args),
+    /// List the devices found, and why a back end is missing
+    Devices(devices::Args),
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    logging::start();
+    let outcome = match command {
+        Command::Demo(args) => demo::main(args),
+        Command::Run(args) => run::main(args),
+        Command::Devices(args) => devices::main(&args),
+    };
+    outcome.unwrap_or_else(|error| match error.downcast::<clap::Error>() {
+        Ok(usage) => usage.exit(),
+        Err(error) => {
+            logging::error(&format!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    })
+}
+
+/// Writes a result to standard output. A reader that has left, as `head` does, is no fault.
+fn print(text: &str) -> anyhow::Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// An error that ends the program with status 2, as the argument parser's own do.
+fn wrong_usage(message: impl std::fmt::Display) -> anyhow::Error {
+    clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{message}\n")).into()
+}

@@ -1,0 +1,152 @@
+//! The flags that several commands share.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use clap::builder::PossibleValuesParser;
+use hetra::policy::{self, DefaultPolicy, Policy};
+use hetra::{DeviceList, Runtime, Trace};
+use hetra_workloads::analysis::Analysis;
+use hetra_workloads::output::{AtomicFile, OutputError};
+use hetra_workloads::recipe::Recipe;
+
+use crate::wrong_usage;
+
+/// Where work runs.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Scheduling")]
+pub(crate) struct RuntimeOptions {
+    /// The scheduling policy
+    #[arg(long, value_name = "NAME", default_value = DefaultPolicy::default().name().to_owned(),
+        value_parser = PossibleValuesParser::new(policy::names()))]
+    policy: String,
+    /// Such as cpu:2,cuda:0,opencl:1, where cpu:N counts workers [default: every core and GPU]
+    #[arg(long, value_name = "LIST")]
+    devices: Option<DeviceList>,
+    /// The most host memory for tiles in flight, such as 2GiB [default: half of all]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<ByteSize>,
+    /// The most memory on each device [default: four fifths of it]
+    #[arg(long, value_name = "SIZE")]
+    device_memory: Option<ByteSize>,
+    /// Write a timeline for Perfetto, with a lane for each worker and link
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+}
+
+impl RuntimeOptions {
+    pub(crate) fn start(&self) -> Result<Runtime> {
+        let policy = policy::by_name(&self.policy)?;
+        let mut builder = Runtime::builder().policy(policy).trace(self.trace.is_some());
+        if let Some(devices) = &self.devices {
+            builder = builder.devices(devices.clone());
+        }
+        if let Some(ByteSize(bytes)) = self.memory {
+            builder = builder.memory(bytes);
+        }
+        if let Some(ByteSize(bytes)) = self.device_memory {
+            builder = builder.device_memory(bytes);
+        }
+        Ok(builder.build()?)
+    }
+
+    /// Opened before the work, so that a wrong path costs no run.
+    pub(crate) fn trace_file(&self) -> Result<Option<TraceFile>> {
+        self.trace.as_deref().map(TraceFile::create).transpose()
+    }
+}
+
+pub(crate) struct TraceFile {
+    path: PathBuf,
+    file: AtomicFile,
+}
+
+impl TraceFile {
+    fn create(path: &Path) -> Result<Self> {
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder).map_err(|cause| OutputError::from_io(path, cause))?;
+        }
+        Ok(Self { path: path.to_owned(), file: AtomicFile::create(path)? })
+    }
+
+    pub(crate) fn write(mut self, trace: &Trace) -> Result<()> {
+        let written = self.file.write_all(&serde_json::to_vec(trace)?);
+        written.map_err(|cause| OutputError::from_io(&self.path, cause))?;
+        Ok(self.file.commit()?)
+    }
+}
+
+/// A format of the results.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// objects.csv
+    Csv,
+}
+
+/// What is computed.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Analysis")]
+pub(crate) struct AnalysisOptions {
+    /// A built-in pipeline or a TOML file
+    #[arg(long, value_name = "NAME|FILE", default_value = "nuclei")]
+    pipeline: PathBuf,
+    /// Change one of the pipeline's parameters, as in --set min_area=8um2
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    set: Vec<(String, String)>,
+    /// The side of a pixel in microns, in place of what the file says
+    #[arg(long, value_name = "MICRONS", value_parser = within(Analysis::PIXEL_SIZES))]
+    mpp: Option<f64>,
+    /// The side of a tile in pixels
+    #[arg(long, value_name = "N", default_value_t = Analysis::DEFAULT_TILE,
+        value_parser = within(Analysis::TILE_SIDES))]
+    tile: usize,
+    /// The files to write
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "csv")]
+    format: Vec<Format>,
+}
+
+impl AnalysisOptions {
+    pub(crate) fn analysis(&self) -> Result<Analysis> {
+        let mut recipe = self.recipe()?;
+        for (name, value) in &self.set {
+            recipe.set(name, value).map_err(wrong_usage)?;
+        }
+        let analysis = Analysis::new(recipe).tile(self.tile);
+        Ok(match self.mpp {
+            Some(mpp) => analysis.mpp(mpp),
+            None => analysis,
+        })
+    }
+
+    fn recipe(&self) -> Result<Recipe> {
+        let path = &self.pipeline;
+        match path.to_str().and_then(Recipe::built_in) {
+            Some(recipe) => Ok(recipe),
+            None if path.extension().is_some() || path.exists() => Ok(Recipe::load(path)?),
+            None => Err(wrong_usage(format_args!(
+                "no pipeline is called `{}`; give a TOML file or one of: {}",
+                path.display(),
+                Vec::from_iter(Recipe::built_in_names()).join(", "),
+            ))),
+        }
+    }
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
+
+fn within<T: FromStr + PartialOrd + Display + Clone>(
+    range: RangeInclusive<T>,
+) -> impl Fn(&str) -> Result<T, String> + Clone {
+    move |text| {
+        let number = text.parse().ok().filter(|number| range.contains(number));
+        number.ok_or_else(|| format!("give a number from {} to {}", range.start(), range.end()))
+    }
+}
