@@ -1,14 +1,20 @@
 //! Removal of small components.
 
-use hetra::devices::{DeviceError, Program, Queue, args};
+use hetra::devices::{DeviceError, Queue};
 use hetra::{Buffer, OnDevice};
 
 use super::components::Shapes;
-use super::device::{Side, connect, node_bytes, over_words, program_on_runs, sides};
+use super::device::{ComponentFilter, Side, program_on_runs};
 use super::{Connectivity, Scratch, scratch};
 use crate::mask::Mask;
 
-pub(super) static AREA_FILTER: Program = program_on_runs!("area_filter");
+pub(super) static AREA_FILTER: ComponentFilter = ComponentFilter {
+    program: program_on_runs!("area_filter"),
+    kernels: ["measure_areas", "keep_large"],
+    values_per_node: 1,
+    side: Side::Foreground,
+    connectivity: Connectivity::Eight,
+};
 
 /// Drops the 8-connected components that have too few pixels.
 ///
@@ -40,7 +46,7 @@ impl AreaFilter {
 
     /// Device memory taken by [`Self::apply_on_device`].
     pub fn device_scratch(&self) -> Scratch {
-        scratch(4)
+        AREA_FILTER.scratch()
     }
 
     /// [`Self::apply`] on a device.
@@ -49,18 +55,8 @@ impl AreaFilter {
         queue: &mut Queue,
         mask: &OnDevice<Mask>,
     ) -> Result<OnDevice<Mask>, DeviceError> {
-        let size = mask.header;
-        let [width, height] = sides(size);
-        let parents = connect(queue, mask, Side::Foreground, Connectivity::Eight)?;
-        let areas = queue.alloc_zeroed(node_bytes(size))?;
-        let kept = queue.alloc(mask.buffer.len())?;
-        let args = args![&mask.buffer, width, height, self.least_area, &parents, &areas, &kept];
-        // SAFETY: both masks have these sides, and there is a parent and an area for each node.
-        unsafe {
-            queue.launch(&AREA_FILTER, "measure_areas", over_words(size), &args[..6])?;
-            queue.launch(&AREA_FILTER, "keep_large", over_words(size), args)?;
-        }
-        Ok(OnDevice { header: size, buffer: kept })
+        // SAFETY: the kernels have a filter's parameters, and keep an area for each node.
+        unsafe { AREA_FILTER.apply(queue, mask, self.least_area) }
     }
 }
 

@@ -87,8 +87,9 @@ KERNEL void connect_seams(GLOBAL const u32* RESTRICT words, u32 width, u32 heigh
     if (!on_seams()) return;
     Mask mask = view_mask(words, width, height, invert);
     Square square = load_square(mask);
+    u32 index = global_y() * mask.stride + global_x();
     for (u64 rest = find_contacts(square, corners) & on_seams(); rest; rest &= rest - 1) {
-        u32x2 nodes = lowest_contact(rest, square, global_y() * mask.stride + global_x(), mask.stride);
+        u32x2 nodes = lowest_contact(rest, square, index, mask.stride);
         unite(parents, nodes.x, nodes.y);
     }
 }

@@ -16,7 +16,7 @@ fn compare<Op: Debug, I: Portable, O: Portable + PartialEq>(
     operations: &[Op],
     inputs_of: fn(Dimensions) -> Vec<I>,
     on_host: fn(&Op, &I) -> O,
-    on_device: fn(&Op, &mut Queue, &OnDevice<I>) -> Result<OnDevice<O>, DeviceError>,
+    on_device: impl Fn(&Op, &mut Queue, &OnDevice<I>) -> Result<OnDevice<O>, DeviceError>,
 ) {
     each_queue(|queue| {
         let (sizes, operations): (Vec<_>, _) = if small_inputs_only(queue) {
@@ -95,9 +95,9 @@ fn watershed() {
 fn every_program_compiles_for_cuda() {
     let programs = [
         &device::COMPONENTS,
-        &fill_holes::FILL_HOLES,
+        &fill_holes::FILL_HOLES.program,
         &opening::OPENING,
-        &area_filter::AREA_FILTER,
+        &area_filter::AREA_FILTER.program,
         &label::LABEL,
         &distance::DISTANCE,
         &smooth_distance::SMOOTH_DISTANCE,

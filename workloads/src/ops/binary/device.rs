@@ -3,7 +3,7 @@
 use hetra::OnDevice;
 use hetra::devices::{DeviceBuffer, DeviceError, Grid, Program, Queue, args};
 
-use super::{Connectivity, check_size};
+use super::{Connectivity, Scratch, check_size, scratch};
 use crate::image::Dimensions;
 use crate::mask::Mask;
 
@@ -70,4 +70,46 @@ pub(super) fn connect(
         unsafe { queue.launch(&COMPONENTS, kernel, over_words(mask.header), args)? };
     }
     Ok(parents)
+}
+
+/// Two kernels that change a mask by whole components.
+///
+/// The first takes the mask, its sides, a limit, the parents, and zeroed values for each node, in
+/// which it measures the components. The second takes the same, and then the mask to write.
+pub(super) struct ComponentFilter {
+    pub(super) program: Program,
+    pub(super) kernels: [&'static str; 2],
+    pub(super) values_per_node: usize,
+    pub(super) side: Side,
+    pub(super) connectivity: Connectivity,
+}
+
+impl ComponentFilter {
+    pub(super) fn scratch(&self) -> Scratch {
+        scratch(2 * (1 + self.values_per_node))
+    }
+
+    /// # Safety
+    ///
+    /// The kernels are as the type describes, and use no more than `values_per_node`.
+    pub(super) unsafe fn apply(
+        &'static self,
+        queue: &mut Queue,
+        mask: &OnDevice<Mask>,
+        limit: u32,
+    ) -> Result<OnDevice<Mask>, DeviceError> {
+        let size = mask.header;
+        let [width, height] = sides(size);
+        let parents = connect(queue, mask, self.side, self.connectivity)?;
+        let values = queue.alloc_zeroed(self.values_per_node * node_bytes(size))?;
+        let result = queue.alloc(mask.buffer.len())?;
+        let args = args![&mask.buffer, width, height, limit, &parents, &values, &result];
+        let [measure, write] = self.kernels;
+        // SAFETY: both masks have these sides, and the other buffers cover every node.
+        unsafe {
+            queue.launch(&self.program, measure, over_words(size), &args[..args.len() - 1])?;
+            queue.launch(&self.program, write, over_words(size), args)?;
+        }
+        Ok(OnDevice { header: size, buffer: result })
+    }
 }

@@ -137,6 +137,7 @@ fn search_row<S: Simd>(inside: mask16x32<S>, in_column: &[u16], centre: usize) -
 mod tests {
     use super::*;
     use crate::image::Dimensions;
+    use crate::testing::grey::simd_levels;
     use crate::testing::masks::{self, within};
     use crate::testing::oracle;
 
@@ -150,7 +151,12 @@ mod tests {
                         .map(|(u, v)| u.abs_diff(x).pow(2) + v.abs_diff(y).pow(2))
                         .fold(limit * limit, usize::min) as u16
                 });
-                assert_eq!(DistanceTransform::new(limit as u32).unwrap().apply(&mask), expected);
+                for level in simd_levels() {
+                    assert_eq!(
+                        dispatch!(level, simd => transform(simd, &mask, limit as u8)),
+                        expected
+                    );
+                }
             }
         }
     }

@@ -1,15 +1,21 @@
 //! Filling of holes.
 
-use hetra::devices::{DeviceError, Program, Queue, args};
+use hetra::devices::{DeviceError, Queue};
 use hetra::{Buffer, OnDevice};
 
 use super::components::Shapes;
-use super::device::{Side, connect, node_bytes, over_words, program_on_runs, sides};
+use super::device::{ComponentFilter, Side, program_on_runs};
 use super::{Connectivity, Scratch, scratch};
 use crate::image::Dimensions;
 use crate::mask::Mask;
 
-pub(super) static FILL_HOLES: Program = program_on_runs!("fill_holes");
+pub(super) static FILL_HOLES: ComponentFilter = ComponentFilter {
+    program: program_on_runs!("fill_holes"),
+    kernels: ["measure_holes", "fill_holes"],
+    values_per_node: 2,
+    side: Side::Background,
+    connectivity: Connectivity::Four,
+};
 
 /// Fills holes: the 4-connected components of the background that do not touch the image's edge.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +59,7 @@ impl FillHoles {
 
     /// Device memory taken by [`Self::apply_on_device`].
     pub fn device_scratch(&self) -> Scratch {
-        scratch(6)
+        FILL_HOLES.scratch()
     }
 
     /// [`Self::apply`] on a device.
@@ -62,18 +68,8 @@ impl FillHoles {
         queue: &mut Queue,
         mask: &OnDevice<Mask>,
     ) -> Result<OnDevice<Mask>, DeviceError> {
-        let size = mask.header;
-        let [width, height] = sides(size);
-        let parents = connect(queue, mask, Side::Background, Connectivity::Four)?;
-        let spans = queue.alloc_zeroed(2 * node_bytes(size))?;
-        let filled = queue.alloc(mask.buffer.len())?;
-        let args = args![&mask.buffer, width, height, self.most_extent, &parents, &spans, &filled];
-        // SAFETY: both masks have these sides, and there is a parent and a span for each node.
-        unsafe {
-            queue.launch(&FILL_HOLES, "measure_holes", over_words(size), &args[..6])?;
-            queue.launch(&FILL_HOLES, "fill_holes", over_words(size), args)?;
-        }
-        Ok(OnDevice { header: size, buffer: filled })
+        // SAFETY: the kernels have a filter's parameters, and keep two values for each node.
+        unsafe { FILL_HOLES.apply(queue, mask, self.most_extent) }
     }
 }
 

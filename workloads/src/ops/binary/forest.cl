@@ -36,6 +36,6 @@ DEFINE_FIND_ROOT(find_root, GLOBAL)
 // Makes a node a child of its root, and returns the root. No trees may be joined meanwhile.
 DEVICE u32 flatten(GLOBAL u32* parents, u32 node) {
     u32 root = find_root(parents, node);
-    if (root != node) atomic_xchg(&parents[node], root);
+    if (peek(&parents[node]) != root) atomic_xchg(&parents[node], root);
     return root;
 }

@@ -19,8 +19,8 @@ KERNEL void paint_runs(GLOBAL const u32* RESTRICT words, u32 width, u32 height,
     if (y >= height) return;
     UNROLL
     for (u32 i = 0; i < 4; i++) {
-        u32 word = word_at(mask, x / 32, y);
-        four[i] = word >> x % 32 & 1 ? run_labels[node_at(y * mask.stride + x / 32, word, x % 32)] : 0;
+        u32 word = word_at(mask, x / 32, y), bit = x % 32;
+        four[i] = word >> bit & 1 ? run_labels[node_at(y * mask.stride + x / 32, word, bit)] : 0;
         if (++x == width) x = 0, y++;
     }
     labels[global_x()] = make_u32x4(four[0], four[1], four[2], four[3]);

@@ -1,7 +1,8 @@
 //! Operations on masks and labels.
 //!
-//! [`FillHoles`], [`Opening`] and [`AreaFilter`] clean a mask. [`Label`] turns it into objects as it
-//! stands; [`DistanceTransform`], [`SmoothDistance`] and [`Watershed`] first split those that touch.
+//! [`FillHoles`], [`Opening`] and [`AreaFilter`] clean a mask. [`Label`] turns it into objects as
+//! it stands; [`DistanceTransform`], [`SmoothDistance`] and [`Watershed`] first split those that
+//! touch.
 //!
 //! In a label image 0 is background, and an object's pixels hold 1 + the row-order index of its
 //! first pixel. Lengths are in pixels. An image may have up to [`MOST_PIXELS`], and operations may

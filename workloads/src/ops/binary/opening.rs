@@ -136,7 +136,8 @@ mod tests {
         let masks = masks::assorted();
         for radius in [5, Opening::LARGEST_RADIUS] {
             let lambda = format!(
-                "lambda mask: cv2.morphologyEx(mask, cv2.MORPH_OPEN, skimage.morphology.disk({radius}))"
+                "lambda mask: \
+                cv2.morphologyEx(mask, cv2.MORPH_OPEN, skimage.morphology.disk({radius}))"
             );
             let opening = Opening::new(radius).unwrap();
             let opened: Vec<_> = masks.iter().map(|mask| opening.apply(mask)).collect();

@@ -44,8 +44,9 @@ KERNEL void smooth_distances(GLOBAL const u16* RESTRICT squares, u32 width, u32 
     }
     sync_block();
 
+    u32 columns = min((u32)TILE_WIDTH, width - left);
     for (u32 row = thread_y(); row < TILE_HEIGHT && top + row < height; row += threads_y()) {
-        for (u32 column = thread_x(); column < TILE_WIDTH && left + column < width; column += threads_x()) {
+        for (u32 column = thread_x(); column < columns; column += threads_x()) {
             u32 at = row * PITCH + column + reach;
             heights[(top + row) * width + left + column] =
                 roots[at + reach * PITCH] ? max(convolve(&blurred[at], 1, weights, reach), 1u) : 0;

@@ -51,7 +51,7 @@ impl SmoothDistance {
         Ok(Self { weights })
     }
 
-    /// How far, along each axis, lie the pixels that a height depends on: at most 3 sigma, rounded up.
+    /// How far the result looks along each axis: at most 3 sigma, rounded up.
     pub fn reach(&self) -> usize {
         self.weights.len() - 1
     }
@@ -152,7 +152,7 @@ fn convolve<S: Simd>(
     centre: u16x32<S>,
     pair: impl Fn(usize) -> u16x32<S>,
 ) -> u16x32<S> {
-    // The high and the low bytes are summed apart, so that neither sum needs wider lanes.
+    // Summing the high bytes apart avoids the need for wider lanes.
     let (mut high, mut whole) = ((centre >> WEIGHT_BITS) * weights[0], centre * weights[0]);
     for (offset, &weight) in weights.iter().enumerate().skip(1) {
         let values = pair(offset);
@@ -169,6 +169,7 @@ mod tests {
     use super::*;
     use crate::image::Dimensions;
     use crate::ops::binary::DistanceTransform;
+    use crate::testing::grey::simd_levels;
     use crate::testing::{masks, oracle};
 
     fn plain_smooth(squares: &Image<u16>, weights: &[u16]) -> Image<u16> {
@@ -194,9 +195,12 @@ mod tests {
         let mut images = masks::reliefs();
         images.push(Image::from_fn(Dimensions::new(256, 256), |x, y| (256 * y + x) as u16));
         for sigma in [0.0, 0.0625, 0.5, 1.0, 2.5, SmoothDistance::LARGEST_SIGMA] {
-            let smooth = SmoothDistance::new(sigma).unwrap();
+            let weights = SmoothDistance::new(sigma).unwrap().weights;
             for squares in &images {
-                assert_eq!(smooth.apply(squares), plain_smooth(squares, &smooth.weights));
+                let expected = plain_smooth(squares, &weights);
+                for level in simd_levels() {
+                    assert_eq!(dispatch!(level, simd => smooth(simd, squares, &weights)), expected);
+                }
             }
         }
     }

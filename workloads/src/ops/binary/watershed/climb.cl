@@ -30,13 +30,16 @@ DEVICE bool is_higher(u32 neighbour, u32 cell, u32 own) {
 // `higher` has a bit for each cell. Going round, a group begins after each side that is not higher.
 DEVICE bool is_saddle(u32 higher) {
 #define GROUP_AFTER(side, corner, next) (~higher >> side & (higher >> corner | higher >> next) & 1)
-    return GROUP_AFTER(1, 2, 5) + GROUP_AFTER(5, 8, 7) + GROUP_AFTER(7, 6, 3) + GROUP_AFTER(3, 0, 1) > 1;
+    u32 groups = GROUP_AFTER(1, 2, 5) + GROUP_AFTER(5, 8, 7) + GROUP_AFTER(7, 6, 3) +
+                 GROUP_AFTER(3, 0, 1);
+    return groups > 1;
 }
 
 // A block for each tile, with TILE threads across. Also clears the peaks' `marks`.
 KERNEL void climb(GLOBAL const u16* RESTRICT heights, u32 width, u32 height,
                   GLOBAL u32* RESTRICT links, GLOBAL u32* RESTRICT parents,
-                  GLOBAL u32* RESTRICT marks, GLOBAL u32* RESTRICT list, GLOBAL Progress* progress) {
+                  GLOBAL u32* RESTRICT marks, GLOBAL u32* RESTRICT list,
+                  GLOBAL Progress* progress) {
     SHARED u16 relief[PITCH * PITCH];
     SHARED u16 uphill[PITCH * PITCH];
     u32 left = block_x() * TILE - 1, top = block_y() * TILE - 1, x = global_x();
@@ -67,7 +70,8 @@ KERNEL void climb(GLOBAL const u16* RESTRICT heights, u32 width, u32 height,
     }
     sync_block();
 
-    for (u32 row = 1 + thread_y(); row <= TILE && top + row < height && x < width; row += threads_y()) {
+    if (x >= width) return;
+    for (u32 row = 1 + thread_y(); row <= TILE && top + row < height; row += threads_y()) {
         u32 at = row * PITCH + 1 + thread_x(), pixel = (top + row) * width + x, link = NONE;
         if (relief[at]) {
             while (uphill[at] != at) at = uphill[at];

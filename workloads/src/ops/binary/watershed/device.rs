@@ -10,10 +10,10 @@ use crate::ops::binary::device::{over_tiles, sides};
 /// `TILE` in `climb.cl`.
 const TILE: usize = 32;
 
-/// Rounds of merging between two waits for the device. Tissue seldom needs more.
+/// Rounds of merging between two waits for the device, at which the host asks if any is left.
 const ROUNDS_PER_WAIT: u32 = 5;
 
-/// Tissue has fewer than one saddle or peak in this many pixels.
+/// Saddles and peaks are few, and only the device knows how few, so threads stride over them.
 const PIXELS_PER_LIST_THREAD: usize = 128;
 
 pub(super) fn divide(

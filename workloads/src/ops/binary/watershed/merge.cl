@@ -13,7 +13,8 @@ DEVICE u32 saddle_of(u32 edge) { return edge / 8; }
 DEVICE u32 cell_of(u32 edge) { return edge % 8 + (edge % 8 >= CENTRE); }
 
 // Keeps the first edge of an object in its peak's mark, if the object is shallow there.
-DEVICE bool offer(GLOBAL const u16* heights, GLOBAL u32* marks, u32 peak, u32 edge, u32 level, u32 depth) {
+DEVICE bool offer(GLOBAL const u16* heights, GLOBAL u32* marks, u32 peak, u32 edge, u32 level,
+                  u32 depth) {
     if (heights[peak] - level > depth) return false;
     for (u32 held = NONE;;) {
         u32 found = atomic_cas(&marks[peak], held, edge);
@@ -26,7 +27,8 @@ DEVICE bool offer(GLOBAL const u16* heights, GLOBAL u32* marks, u32 peak, u32 ed
 
 KERNEL void choose_edges(GLOBAL const u16* RESTRICT heights, u32 width, u32 height,
                          GLOBAL const u32* RESTRICT links, GLOBAL u32* parents, GLOBAL u32* marks,
-                         GLOBAL u32* RESTRICT list, GLOBAL Progress* progress, u32 depth, u32 round) {
+                         GLOBAL u32* RESTRICT list, GLOBAL Progress* progress, u32 depth,
+                         u32 round) {
     u32 saddles = progress->saddles;
     for (u32 slot = global_x(); slot < saddles; slot += blocks_x() * threads_x()) {
         u32 saddle = list[slot];
@@ -45,7 +47,8 @@ KERNEL void choose_edges(GLOBAL const u16* RESTRICT heights, u32 width, u32 heig
         }
         // Objects only grow, so a saddle with nothing to offer never has anything again.
         if (!offered) list[slot] = NONE;
-        else if (peek(&progress->last_busy_round) != round) atomic_xchg(&progress->last_busy_round, round);
+        GLOBAL u32* last_busy_round = &progress->last_busy_round;
+        if (offered && peek(last_busy_round) != round) atomic_xchg(last_busy_round, round);
     }
 }
 

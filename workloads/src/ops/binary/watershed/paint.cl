@@ -18,8 +18,8 @@ KERNEL void find_first_pixels(GLOBAL const u32* RESTRICT links, u32 width, u32 a
     }
 }
 
-KERNEL void replace_links(GLOBAL u32x4* RESTRICT links, u32 area, GLOBAL const u32* RESTRICT parents,
-                          GLOBAL const u32* RESTRICT marks) {
+KERNEL void replace_links(GLOBAL u32x4* RESTRICT links, u32 area,
+                          GLOBAL const u32* RESTRICT parents, GLOBAL const u32* RESTRICT marks) {
     u32 first = global_x() * 4;
     if (first >= area) return;
     u32x4 loaded = links[global_x()];

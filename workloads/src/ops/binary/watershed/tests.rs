@@ -3,7 +3,8 @@ use std::collections::HashSet;
 use super::*;
 use crate::image::Dimensions;
 use crate::mask::Mask;
-use crate::ops::binary::DistanceTransform;
+use crate::ops::binary::{AreaFilter, DistanceTransform, FillHoles, Opening};
+use crate::testing::grey::simd_levels;
 use crate::testing::masks::{self, within};
 use crate::testing::oracle;
 
@@ -53,10 +54,13 @@ fn count(labels: &Image<u32>) -> usize {
 fn matches_the_definition() {
     for heights in masks::reliefs() {
         for depth in [0, 1, 77, 20_000] {
-            assert_eq!(
-                Watershed { depth }.apply(&heights).pixels(),
-                plain_watershed(&heights, depth)
-            );
+            let expected = plain_watershed(&heights, depth);
+            for level in simd_levels() {
+                assert_eq!(
+                    dispatch!(level, simd => divide(simd, &heights, depth)).pixels(),
+                    expected
+                );
+            }
         }
     }
 }
@@ -92,19 +96,21 @@ fn splits_overlapping_discs_at_their_waist() {
 }
 
 #[test]
-fn a_clump_is_divided_alike_wherever_it_lies() {
-    let clumps = masks::discs(Dimensions::new(90, 70), 40, 7);
-    let divide_at = |left: usize, top: usize| {
-        let moved = Mask::from_fn(Dimensions::new(left + 95, top + 75), |x, y| {
-            let (x, y) = (x.wrapping_sub(left), y.wrapping_sub(top));
-            x < 90 && y < 70 && clumps.get(x, y)
-        });
-        let labels = split(&moved);
-        let crop = Image::from_fn(clumps.dimensions(), |x, y| labels.get(left + x, top + y));
-        masks::by_first_pixel(crop.pixels())
+fn a_window_divides_its_core_as_the_whole_image_does() {
+    const HALO: usize = 64;
+    let whole = masks::discs(Dimensions::new(400, 350), 600, 8);
+    let core = Dimensions::new(150, 120);
+    let core_of = |mask: &Mask, left: usize, top: usize| {
+        let opened = Opening::new(2).unwrap().apply(&FillHoles::new(Some(10)).apply(mask));
+        let labels = split(&AreaFilter::new(30).apply(&opened));
+        let core = Image::from_fn(core, |x, y| labels.get(left + x, top + y));
+        assert!(count(&core) > 20);
+        masks::by_first_pixel(core.pixels())
     };
-    for (left, top) in [(2, 1), (31, 8), (63, 33), (100, 2)] {
-        assert_eq!(divide_at(left, top), divide_at(1, 1));
+    for (left, top) in [(2, 1), (31, 8), (63, 33), (100, 90)] {
+        let size = Dimensions::new(core.width + 2 * HALO, core.height + 2 * HALO);
+        let window = Mask::from_fn(size, |x, y| whole.get(left + x, top + y));
+        assert_eq!(core_of(&window, HALO, HALO), core_of(&whole, left + HALO, top + HALO));
     }
 }
 
