@@ -54,6 +54,9 @@ impl Staging {
         outcome.and(self.stream.finish())
     }
 
+    /// # Safety
+    ///
+    /// As for [`download`](Self::download).
     unsafe fn read_chunks(&self, from: &Resource, bytes: &mut [u8]) -> Result<()> {
         let total = bytes.len();
         let request = |index: usize| {
