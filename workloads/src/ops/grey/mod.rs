@@ -3,6 +3,7 @@
 //! Lengths are in pixels. An operation's *reach* is how far away, along either axis, an input pixel
 //! can still change an output pixel.
 
+mod carve;
 mod dealt_row;
 mod deconvolve;
 mod glass;
@@ -19,6 +20,7 @@ mod subtract;
 mod threshold;
 mod wavefront;
 
+pub use carve::Carve;
 pub use deconvolve::Deconvolve;
 pub use glass::is_glass;
 pub use gradient::Gradient;

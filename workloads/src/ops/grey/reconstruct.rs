@@ -12,10 +12,11 @@ use super::Scratch;
 use super::stencil::LANES;
 use super::wavefront::Wavefront;
 use crate::image::Image;
+use crate::mask::ones;
 
 /// Sweeping goes on while a round trip changes more than one vector in this many.
 const WORTHWHILE_SHARE: usize = 8;
-const MOST_ROUND_TRIPS: usize = 32;
+const MOST_ROUND_TRIPS: usize = 16;
 /// On a device: enough dilations to cross a block by a winding path.
 const STEPS_PER_PASS: usize = 256;
 const PASSES_PER_CHECK: usize = 4;
@@ -148,10 +149,7 @@ fn raise_once<S: Simd>(simd: S, image: &mut Image<u8>, ceiling: &Image<u8>) -> B
                 new = new.max(widened(simd, image.row(y), x));
             }
             new = new.min(load(simd, ceiling.row(y), x as isize));
-            let mut lanes = new.simd_ne(old).to_bitmask();
-            while lanes != 0 {
-                let lane = lanes.trailing_zeros() as usize;
-                lanes &= lanes - 1;
+            for lane in ones(new.simd_ne(old).to_bitmask()) {
                 image.row_mut(y)[x + lane] = new[lane];
                 raised.push(new[lane], y * image.width() + x + lane);
             }
@@ -169,13 +167,19 @@ fn flood(image: &mut Image<u8>, ceiling: &Image<u8>, mut seeds: Buckets) {
         while let Some(pixel) = raised.pop(level).or_else(|| seeds.pop(level)) {
             let (x, y) = (pixel % width, pixel / width);
             let columns = [x.saturating_sub(1), x, (x + 1).min(width - 1)];
-            for y in [y.saturating_sub(1), y, (y + 1).min(height - 1)] {
-                for neighbour in columns.map(|x| y * width + x) {
-                    let value = level.min(ceiling[neighbour]);
-                    if value > pixels[neighbour] {
-                        pixels[neighbour] = value;
-                        raised.push(value, neighbour);
-                    }
+            let rows = [y.saturating_sub(1), y, (y + 1).min(height - 1)].map(|y| y * width);
+            // Tested together, since a branch for each neighbour would be mispredicted too often.
+            let mut lower = 0_u32;
+            for i in 0..9 {
+                let neighbour = rows[i / 3] + columns[i % 3];
+                lower |= u32::from(pixels[neighbour] < level.min(ceiling[neighbour])) << i;
+            }
+            for i in ones(lower.into()) {
+                let neighbour = rows[i / 3] + columns[i % 3];
+                let value = level.min(ceiling[neighbour]);
+                // At the image's edge a neighbour is listed twice.
+                if std::mem::replace(&mut pixels[neighbour], value) != value {
+                    raised.push(value, neighbour);
                 }
             }
         }

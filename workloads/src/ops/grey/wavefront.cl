@@ -37,12 +37,13 @@ KERNEL void dilate_under(GLOBAL const u8* marker, GLOBAL const u8* ceiling,
     i32 x = (i32)block_x() * (SIDE - 2 * HALO) - HALO + column * RUN;
     i32 y = (i32)block_y() * (SIDE - 2 * HALO) - HALO + top;
     bool is_first_thread = column == 0 && top == 0;
+    bool has_pixels = x >= 0 && x < width && y >= 0 && y < height;
     bool is_active = pass <= 2 || is_near_change(changed_before);
 
     Run values[ROWS_PER_THREAD], limits[ROWS_PER_THREAD];
     UNROLL for (i32 i = 0; i < ROWS_PER_THREAD; i++) {
         values[i] = limits[i] = run_of_words(0);
-        if (is_active && y + i >= 0 && y + i < height) {
+        if (is_active && has_pixels && y + i < height) {
             limits[i] = load_run(ceiling, width, x, y + i, 0);
             values[i] = min_run(load_run(marker, width, x, y + i, 0), limits[i]);
         }
@@ -53,15 +54,17 @@ KERNEL void dilate_under(GLOBAL const u8* marker, GLOBAL const u8* ceiling,
 
     for (u32 step = 0; is_active && step < steps && last_changing_step == step; step++) {
         u32 differences = 0;
-        Run above = widened(square, column, top - 1), level = widened(square, column, top);
-        UNROLL for (i32 i = 0; i < ROWS_PER_THREAD; i++) {
-            Run below = widened(square, column, top + i + 1), old = values[i];
-            Run raised = min_run(max_run(max_run(above, level), below), limits[i]);
-            differences |= (raised.x ^ old.x) | (raised.y ^ old.y);
-            differences |= (raised.z ^ old.z) | (raised.w ^ old.w);
-            values[i] = raised;
-            above = level;
-            level = below;
+        if (has_pixels) {
+            Run above = widened(square, column, top - 1), level = widened(square, column, top);
+            UNROLL for (i32 i = 0; i < ROWS_PER_THREAD; i++) {
+                Run below = widened(square, column, top + i + 1), old = values[i];
+                Run raised = min_run(max_run(max_run(above, level), below), limits[i]);
+                differences |= (raised.x ^ old.x) | (raised.y ^ old.y);
+                differences |= (raised.z ^ old.z) | (raised.w ^ old.w);
+                values[i] = raised;
+                above = level;
+                level = below;
+            }
         }
         sync_block();
         if (differences != 0) {
