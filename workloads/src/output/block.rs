@@ -61,7 +61,11 @@ fn put<T: Copy, const N: usize>(
     bytes.push(kind);
     bytes.extend((name.len() as u64).to_le_bytes());
     bytes.extend(name.as_bytes());
-    bytes.extend(values.iter().flat_map(|&value| to_bytes(value)));
+    let start = bytes.len();
+    bytes.resize(start + values.len() * N, 0);
+    for (place, &value) in bytes[start..].as_chunks_mut().0.iter_mut().zip(values) {
+        *place = to_bytes(value);
+    }
 }
 
 /// The table that [`encode`] was given.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::Cause;
 use super::chunks::{Chunks, GLASS, Grid, intersection};
-use crate::image::{Dimensions, Image, Rect, Rgb};
+use crate::image::{Image, Rect, Rgb};
 
 const CAPACITY_BYTES: usize = 50 << 20;
 
@@ -25,7 +25,14 @@ const LONGEST_CHUNK_SIDE: usize = 1024;
 const SHARED_MARGIN: usize = 256;
 
 /// A chunk's pixels, or none if it is absent. Of the threads that want it, one decodes it.
-type Slot = Arc<OnceLock<Result<Option<Image<Rgb>>, Cause>>>;
+type Slot = Arc<OnceLock<Result<Option<Decoded>, Cause>>>;
+
+/// Not an [`Image`], because those come from the runtime's pool, which frees a large idle block to
+/// make room for each small one that it lacks.
+struct Decoded {
+    pixels: Vec<Rgb>,
+    width: usize,
+}
 
 pub(super) struct Cache {
     chunks: Box<dyn Chunks>,
@@ -65,8 +72,10 @@ impl Cache {
             for y in shared.y..shared.bottom() {
                 let row = &mut image.row_mut(y - window.y)[shared.x - window.x..][..shared.width];
                 match chunk {
-                    Some(chunk) => row
-                        .copy_from_slice(&chunk.row(y - rect.y)[shared.x - rect.x..][..row.len()]),
+                    Some(Decoded { pixels, width }) => {
+                        let start = (y - rect.y) * width + shared.x - rect.x;
+                        row.copy_from_slice(&pixels[start..][..shared.width]);
+                    }
                     None => row.fill(GLASS),
                 }
             }
@@ -74,13 +83,13 @@ impl Cache {
         Ok(image)
     }
 
-    fn decode(&self, index: usize) -> Result<Option<Image<Rgb>>, Cause> {
+    fn decode(&self, index: usize) -> Result<Option<Decoded>, Cause> {
         let Some(mut rows) = self.chunks.rows(index)? else { return Ok(None) };
-        let dimensions = Dimensions::new(rows.width(), self.grid.rect(index).height);
-        let mut chunk = Image::for_overwrite(dimensions);
-        rows.read(chunk.pixels_mut())?;
+        let width = rows.width();
+        let mut pixels = vec![[0; 3]; width * self.grid.rect(index).height];
+        rows.read(&mut pixels)?;
         rows.finish()?;
-        Ok(Some(chunk))
+        Ok(Some(Decoded { pixels, width }))
     }
 
     /// How many windows, this one included, will probably read the chunk at `rect`.

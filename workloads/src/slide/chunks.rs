@@ -42,6 +42,12 @@ impl Grid {
         self.image.width.div_ceil(self.chunk.width)
     }
 
+    /// The size of the image rounded up to whole chunks.
+    pub(super) fn padded(self) -> Dimensions {
+        let height = self.image.height.next_multiple_of(self.chunk.height);
+        Dimensions::new(self.across() * self.chunk.width, height)
+    }
+
     /// The part of the image that a chunk covers.
     pub(super) fn rect(self, index: usize) -> Rect {
         let Dimensions { width, height } = self.chunk;

@@ -11,7 +11,7 @@ const CONVERT: &str = "convert it to a tiled RGB TIFF, for example with";
 
 /// The usual way to a file that can be read.
 pub(super) const VIPS: &str =
-    "`vips tiffsave INPUT slide.tif --tile --bigtiff --compression deflate`";
+    "`vips tiffsave INPUT OUTPUT.tif --tile --bigtiff --compression deflate`";
 
 /// A failure to read a slide.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -57,7 +57,10 @@ pub enum Cause {
     #[error("too large: {0}")]
     TooLarge(String),
     /// The image has no colours to tell stains by.
-    #[error("the image is grey or holds separate channels, and the analysis needs an RGB image")]
+    #[error(
+        "the image is grey or holds separate channels, and the analysis needs RGB; \
+         channels that are red, green and blue can be merged in ImageJ"
+    )]
     Grey,
     /// The file states no pixel size that can be believed.
     #[error(

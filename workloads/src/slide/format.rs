@@ -18,9 +18,9 @@ pub(super) struct Contents {
 
 /// Converters for the formats of scanners.
 pub(super) const OPENSLIDE: &str =
-    "`vips openslideload INPUT 'slide.tif[tile,bigtiff,compression=deflate]'`";
+    "`vips openslideload INPUT 'OUTPUT.tif[tile,bigtiff,compression=deflate]'`";
 pub(super) const BIO_FORMATS: &str = "Bio-Formats' \
-    `bfconvert -series N -tilex 512 -tiley 512 -compression LZW -bigtiff INPUT slide.ome.tif`";
+    `bfconvert -series N -tilex 512 -tiley 512 -compression LZW -bigtiff INPUT OUTPUT.ome.tif`";
 
 /// Extensions, a name and a converter. Several of these begin like a TIFF or a JPEG, whose first
 /// image is only a preview or a label.

@@ -1,6 +1,5 @@
 //! JPEG, as a file of its own and inside a TIFF.
 
-use hetra::Buffer;
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
@@ -44,25 +43,16 @@ pub(super) fn tiff_header(ycbcr: bool, tables: Option<&[u8]>) -> Result<Vec<u8>,
 
 /// A stream whose headers have been read.
 pub(super) struct Jpeg {
-    decoder: JpegDecoder<ZCursor<StreamBytes>>,
+    decoder: JpegDecoder<ZCursor<Vec<u8>>>,
     pub(super) dimensions: Dimensions,
     pub(super) channels: usize,
-}
-
-struct StreamBytes(Buffer<u8>);
-
-impl AsRef<[u8]> for StreamBytes {
-    #[inline]
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
 }
 
 impl Jpeg {
     /// Reads the stream at `extent`, with `header` in place of its start marker.
     pub(super) fn new(file: &SlideFile, extent: Extent, header: &[u8]) -> Result<Self, Cause> {
         let start = header.len() - START_OF_IMAGE.len();
-        let mut stream = Buffer::for_overwrite(start + extent.length as usize);
+        let mut stream = vec![0; start + extent.length as usize];
         file.read_at(extent.offset, &mut stream[start..])?;
         if !stream[start..].starts_with(&START_OF_IMAGE) {
             return Err(Cause::damaged("the data is not JPEG"));
@@ -74,7 +64,7 @@ impl Jpeg {
             .set_strict_mode(true)
             .set_max_width(u16::MAX.into())
             .set_max_height(u16::MAX.into());
-        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(StreamBytes(stream)), options);
+        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(stream), options);
         decoder.decode_headers().map_err(cause)?;
         let (info, stored) =
             decoder.info().zip(decoder.input_colorspace()).ok_or_else(Cause::ends_early)?;

@@ -1,4 +1,4 @@
-//! JPEG 2000 tiles, as Aperio, Bio-Formats and libvips write them.
+//! JPEG 2000 tiles inside a TIFF.
 //!
 //! The decoder is built without its `simd` and `std` features. With them it fuses multiplications
 //! and additions on some processors only, and the pixels would depend on the machine.
@@ -12,6 +12,15 @@ use crate::image::Dimensions;
 const DECODER_BYTES_PER_SAMPLE: usize = 16;
 const DECODER_BYTES: usize = 256 << 10;
 
+/// What a TIFF says of its streams' three channels. A JP2 container overrides it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Channels {
+    Rgb,
+    YCbCr,
+    /// libvips stores YCbCr under the very tags that other writers use for RGB.
+    Either,
+}
+
 /// The memory that decoding a stream of so many samples takes.
 pub(super) fn scratch_bytes(stream_bytes: u64, samples: usize) -> Result<usize, Cause> {
     let decoder = DECODER_BYTES + samples * DECODER_BYTES_PER_SAMPLE;
@@ -19,15 +28,18 @@ pub(super) fn scratch_bytes(stream_bytes: u64, samples: usize) -> Result<usize, 
 }
 
 /// Decodes a stream to interleaved 8-bit samples, once `check` accepts its size and channels.
-///
-/// A bare stream does not name its colours, so the TIFF says whether they are `ycbcr`.
 pub(super) fn decode(
     stream: &[u8],
-    ycbcr: bool,
+    tagged: Channels,
     check: impl FnOnce(Dimensions, usize) -> Result<(), Cause>,
 ) -> Result<(Dimensions, Vec<u8>), Cause> {
     let settings = DecodeSettings { strict: true, ..DecodeSettings::default() };
-    let convert = ycbcr && transforms_colours(stream) == Some(false);
+    let (convert, in_doubt) = match (tagged, transforms_colours(stream)) {
+        (Channels::Rgb, _) | (_, None) => (false, false),
+        (Channels::YCbCr, Some(false)) => (true, false),
+        // The transform is meant for RGB, but libvips applies it to YCbCr.
+        (Channels::YCbCr, Some(true)) | (Channels::Either, Some(_)) => (false, true),
+    };
     let image = match convert {
         true => Image::from_codestream(stream, 3, &settings),
         false => Image::new(stream, &settings),
@@ -36,6 +48,12 @@ pub(super) fn decode(
     let dimensions = Dimensions::new(image.width() as usize, image.height() as usize);
     let channels = usize::from(image.color_space().num_channels()) + usize::from(image.has_alpha());
     check(dimensions, channels)?;
+    if in_doubt && channels == 3 {
+        return Err(Cause::Unsupported {
+            what: "JPEG 2000 that could be either RGB or YCbCr".into(),
+            command: "the program that wrote it (in libvips, `--compression deflate`)",
+        });
+    }
 
     let mut context = DecoderContext::default();
     let mut samples = image.decode(&mut context).map_err(damaged)?.data_u8().map_err(damaged)?;
@@ -48,7 +66,7 @@ pub(super) fn decode(
     Ok((dimensions, samples))
 }
 
-/// Whether a bare stream has the standard's own colour transform, whose result is always RGB.
+/// Whether a bare stream has the standard's own colour transform.
 /// None for a JP2 container, which names its colours itself.
 fn transforms_colours(stream: &[u8]) -> Option<bool> {
     let mut segments = stream.strip_prefix(b"\xFF\x4F")?;

@@ -4,6 +4,7 @@
 //! down. Small chunks are decoded where they are needed, through a cache. Large ones are decoded
 //! once into a scratch file.
 
+mod bit_range;
 mod cache;
 mod chunks;
 mod error;

@@ -9,7 +9,7 @@ use super::file::{Extent, SlideFile, Stream};
 use super::format::Contents;
 use super::pixel_size::{Claim, PixelSizeOrigin, settle};
 use super::samples::{Bytes, Colour, Depth, Plane, Rows, Samples};
-use super::{Cause, limits};
+use super::{Cause, bit_range, limits};
 use crate::image::Dimensions;
 
 /// The decoder's buffers: a fixed part, and room for some rows.
@@ -52,6 +52,9 @@ pub(super) fn open(file: SlideFile) -> Result<Contents, Cause> {
         info.interlaced.then(|| limits::check_buffered("an interlaced PNG", bytes)).transpose()?;
     drop(reader);
     let png = Png { file, dimensions, samples, interlaced_bytes };
+    if depth != Depth::Eight {
+        bit_range::check(&png)?;
+    }
     Ok(Contents { dimensions, pixel_size, chunks: Some(Box::new(png)) })
 }
 

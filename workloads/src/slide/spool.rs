@@ -9,11 +9,11 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use hetra::Buffer;
 use parking_lot::Mutex;
 
 use super::Cause;
 use super::chunks::{Chunks, GLASS, Grid};
+use super::samples::Rows;
 use crate::image::{Image, Rect, Rgb};
 
 /// How unpacking a chunk went, or none before it is tried.
@@ -73,17 +73,16 @@ impl Spool {
     fn unpack(&self, index: usize, file: &File) -> Result<(), Cause> {
         let rect = self.grid.rect(index);
         let mut rows = self.chunks.rows(index)?;
-        let mut row = Buffer::for_overwrite(rows.as_ref().map_or(rect.width, |rows| rows.width()));
+        let mut row = vec![GLASS; rows.as_ref().map_or(rect.width, Rows::width)];
         for y in rect.y..rect.bottom() {
-            match &mut rows {
-                Some(rows) => rows.read(&mut row)?,
-                None => row.fill(GLASS),
+            if let Some(rows) = &mut rows {
+                rows.read(&mut row)?;
             }
             let written =
                 file.write_all_at(row[..rect.width].as_flattened(), self.offset(rect.x, y));
             written.map_err(|cause| self.failure(cause))?;
         }
-        rows.map_or(Ok(()), |rows| rows.finish())
+        rows.map_or(Ok(()), Rows::finish)
     }
 
     fn offset(&self, x: usize, y: usize) -> u64 {

@@ -77,8 +77,7 @@ impl SyntheticSlide {
             offsets.push(directory.write_data(tile.as_slice())?);
             lengths.push(tile.len() as u32);
         }
-        if offsets.last().zip(lengths.last()).is_some_and(|(&at, &n)| (at + u64::from(n)) % 2 == 1)
-        {
+        if lengths.iter().filter(|&&length| length % 2 == 1).count() % 2 == 1 {
             // Values must start at even offsets.
             directory.write_data(0u8)?;
         }

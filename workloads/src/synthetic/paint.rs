@@ -30,19 +30,20 @@ impl Painter {
         for nucleus in self.tissue.nuclei_near(rect) {
             self.stain_nucleus(&nucleus, rect);
         }
-        self.pixels.clear();
-        self.pixels.extend(self.haematoxylin.iter().zip(&self.eosin).map(|(blue, pink)| -> Rgb {
-            std::array::from_fn(|channel| {
+        self.pixels.resize(rect.dimensions().area(), [0; 3]);
+        let stains = self.haematoxylin.iter().zip(&self.eosin);
+        for (pixel, (blue, pink)) in self.pixels.iter_mut().zip(stains) {
+            for (channel, value) in pixel.iter_mut().enumerate() {
                 let density = blue * HAEMATOXYLIN[channel] + pink * EOSIN[channel];
-                (GLASS[channel] * transmitted(density)) as u8
-            })
-        }));
+                *value = (GLASS[channel] * transmitted(density)) as u8;
+            }
+        }
         &self.pixels
     }
 
     fn stain_background(&mut self, rect: Rect) {
         let tissue = &self.tissue;
-        let fibres = [tissue.noise(23.0, 1.0), tissue.noise(8.9, 0.22), tissue.noise(3.7, 0.06)];
+        let fibres = [tissue.noise(131.0, 5.0), tissue.noise(19.0, 0.3), tissue.noise(4.7, 0.12)];
         let grain = [tissue.noise(2.9, 0.6), tissue.noise(1.1, 0.6)];
         let noises: [&[Noise]; 4] = [&tissue.cover, &tissue.nests, &fibres, &grain];
         let area = rect.dimensions().area();
@@ -60,12 +61,12 @@ impl Painter {
             let cover = (40.0 * (cover[at] + Tissue::COVER_BIAS)).clamp(0.0, 1.0);
             let nest = nest_share(nests[at]);
             // The contour lines of smooth noise pass for wavy bundles of collagen.
-            let phase = 2.5 * fibres[at] + 8.0;
+            let phase = 2.5 * fibres[at] + 16.0;
             let fibre = (2.0 * (phase - phase as i32 as f32) - 1.0).abs();
-            let stroma = 0.10 + 0.24 * fibre * (2.0 - fibre);
+            let stroma = 0.09 + 0.19 * fibre * (2.0 - fibre);
             let texture = 1.0 + 0.28 * grain[at];
-            haematoxylin[at] = cover * texture * (0.05 + 0.11 * nest) + 0.004 * (1.0 + grain[at]);
-            eosin[at] = cover * texture * (stroma + nest * (0.18 + 0.05 * fibre - stroma));
+            haematoxylin[at] = cover * texture * (0.04 + 0.09 * nest) + 0.004 * (1.0 + grain[at]);
+            eosin[at] = cover * texture * (stroma + nest * (0.15 + 0.03 * fibre - stroma));
         }
     }
 

@@ -133,7 +133,7 @@ impl Tissue {
             semi_major: radius * elongation,
             semi_minor: radius / elongation,
             orientation: direction.rem_euclid(std::f64::consts::PI),
-            darkness: 0.62 + 0.38 * stain + 0.1 * (1.0 - nest),
+            darkness: 0.52 + 0.38 * stain + 0.1 * (1.0 - nest),
         };
         let margin = nucleus.semi_major + 1.0;
         let inside = |centre: f64, side: usize| (margin..side as f64 - margin).contains(&centre);

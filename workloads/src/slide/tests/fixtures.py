@@ -25,7 +25,7 @@ def picture(height: int = 75, width: int = 101, channels: int = 3) -> np.ndarray
     noise = np.random.default_rng(0).integers(0, 24, y.shape)
     ramps = abs((x * (channel + 1) + y * (3 - channel) + 70 * channel) % 460 - 230) + noise
     ramps[8:24, 5:70] = 200
-    return ramps.astype(np.uint8)
+    return np.asarray(ramps, np.uint8)
 
 
 def expect(name: str, pixels: np.ndarray) -> None:
@@ -41,13 +41,15 @@ def as_tifffile_reads(path: str) -> np.ndarray:
         elif page.planarconfig == 2:
             pixels = np.moveaxis(pixels, 0, -1)
         pixels = pixels >> 8 * (pixels.itemsize - 1)
-        return on_glass(pixels, 1 in page.extrasamples) if any(page.extrasamples) else pixels[..., :3]
+        return (
+            on_glass(pixels, 1 in page.extrasamples) if any(page.extrasamples) else pixels[..., :3]
+        )
 
 
 def on_glass(rgba: np.ndarray, premultiplied: bool = False) -> np.ndarray:
     colour, alpha = rgba[..., :3].astype(float), rgba[..., 3:4].astype(float)
     shown = colour if premultiplied else colour * alpha / 255
-    return np.minimum(np.rint(shown + 255 - alpha), 255)
+    return np.asarray(np.rint(shown + 255 - alpha).clip(0, 255))
 
 
 def tiff(name: str, pixels: Any = None, **options: Any) -> None:
@@ -61,7 +63,7 @@ def checked_tiff(name: str, pixels: Any = None, **options: Any) -> None:
 
 
 def retag(name: str, **values: Any) -> None:
-    with tifffile.TiffFile(name, mode="r+b") as file:
+    with tifffile.TiffFile(name, mode="r+") as file:
         for tag, value in values.items():
             file.pages.first.tags[tag].overwrite(value)
 
@@ -73,6 +75,10 @@ def coded_tiles(name: str, encode: Any, compression: int, **options: Any) -> Non
     tiles = (encode(image[y : y + TILE[0], x : x + TILE[1]].copy()) for y, x in corners)
     tiff(name, tiles, shape=image.shape, dtype="u1", tile=TILE, compression="zlib", **options)
     retag(name, Compression=compression)
+
+
+def codestream(tile: np.ndarray, **options: Any) -> bytes:
+    return bytes(imagecodecs.jpeg2k_encode(tile, **{"codecformat": "j2k", **options}))
 
 
 def png(name: str, size: tuple[int, int], rows: bytes, kind: int = 2, **options: Any) -> None:
@@ -154,7 +160,10 @@ def jpeg() -> None:
         checked_tiff(f"strips-{across}{down}.tif", rowsperstrip=16, **options)
     planes = np.moveaxis(picture(), -1, 0)
     checked_tiff("planar.tif", planes, compression="jpeg", planarconfig="separate", tile=TILE)
-    for name, flags in [("baseline.jpg", []), ("progressive.jpg", [cv2.IMWRITE_JPEG_PROGRESSIVE, 1])]:
+    for name, flags in [
+        ("baseline.jpg", []),
+        ("progressive.jpg", [cv2.IMWRITE_JPEG_PROGRESSIVE, 1]),
+    ]:
         cv2.imwrite(name, picture(), flags)
         expect(name, imagecodecs.jpeg8_decode(Path(name).read_bytes()))
 
@@ -175,19 +184,14 @@ def jpeg() -> None:
 
 
 def jpeg2000() -> None:
-    def stream(tile: np.ndarray, **options: Any) -> bytes:
-        return bytes(imagecodecs.jpeg2k_encode(tile, **{"codecformat": "j2k", **options}))
-
     def as_ycbcr(tile: np.ndarray) -> bytes:
-        return stream(cv2.cvtColor(tile, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]].copy(), mct=False)
+        return codestream(cv2.cvtColor(tile, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]].copy(), mct=False)
 
     coded_tiles("ycbcr.svs", as_ycbcr, 33003)
     expect("ycbcr.svs", picture())
-    coded_tiles("transformed-ycbcr.svs", stream, 33003)
-    expect("transformed-ycbcr.svs", picture())
-    coded_tiles("lossy.svs", lambda tile: stream(tile, level=40, reversible=False), 33005)
+    coded_tiles("lossy.svs", lambda tile: codestream(tile, level=40, reversible=False), 33005)
     expect("lossy.svs", as_tifffile_reads("lossy.svs"))
-    coded_tiles("container.tif", lambda tile: stream(tile, codecformat="jp2"), 34712)
+    coded_tiles("container.tif", lambda tile: codestream(tile, codecformat="jp2"), 33004)
     expect("container.tif", picture())
     checked_tiff("16-bit.tif", picture().astype("u2") * 257, compression="jpeg2000", tile=TILE)
 
@@ -196,7 +200,14 @@ def side_images() -> None:
     main = {"data": picture(), "tile": TILE, "compression": "zlib"}
     level = {"data": picture()[::2, ::2], "subfiletype": 1}
     label = {"data": picture(90, 120), "description": "Aperio Image Library v12\nlabel 120x90"}
-    pages("label-last.svs", {**main, "description": APERIO}, {"data": picture(30, 40)}, level, label)
+    pages(
+        "label-last.svs", {**main, "description": APERIO}, {"data": picture(30, 40)}, level, label
+    )
+    thumbnail = {
+        "data": picture()[::-1],
+        "description": "Aperio Image Library v12\n101x75 -> 101x75",
+    }
+    pages("full-size-thumbnail.svs", {**main, "description": APERIO}, thumbnail)
     pages("label-first.tif", label, level, main)
     pages("nested-levels.tif", {**main, "subifds": 1}, level, bigtiff=True)
     macro = {"data": picture(90, 120), "metadata": {"Name": "macro image"}}
@@ -241,6 +252,9 @@ def refused() -> None:
     tiff("cmyk.tif", picture(channels=4), photometric="separated")
     tiff("float.tif", picture().astype("f4"))
     tiff("12-in-16.tif", picture().astype("u2") * 16)
+    imagecodecs.imwrite("12-in-16.png", picture().astype("u2") * 16)
+    coded_tiles("either.tif", codestream, 33004)
+    coded_tiles("transformed-ycbcr.svs", codestream, 33003)
     tiff("webp.tif", compression="webp")
     tiff("stack.tif", np.stack([picture()] * 3))
     tiff("label.tif", description="Aperio Image Library v12\nlabel 101x75")
@@ -256,6 +270,8 @@ def refused() -> None:
         tiff(name, compression="zlib")
         retag(name, ImageWidth=side, ImageLength=side, RowsPerStrip=side)
     png("huge.png", (100_000, 100_000), bytes(9))
+    tiff("huge-tile.tif", tile=(112, 112), compression="zlib")
+    retag("huge-tile.tif", TileWidth=65_520, TileLength=65_520)
     tiff("short-strip.tif")
     retag("short-strip.tif", StripByteCounts=100)
     tiff("unwritten.tif", tile=TILE)

@@ -78,11 +78,13 @@ fn refusals_name_the_file_and_the_cause() {
         ("cmyk.tif", "CMYK"),
         ("float.tif", "floating-point"),
         ("12-in-16.tif", "16-bit"),
+        ("12-in-16.png", "16-bit"),
         ("webp.tif", "WebP"),
         ("stack.tif", "3 main images"),
         ("label.tif", "only label"),
         ("huge.tif", "claims 1000000 x 1000000"),
         ("huge.png", "claims 100000 x 100000"),
+        ("huge-tile.tif", "claims 65520 x 65520"),
         ("enormous.tif", "too large"),
         ("short-strip.tif", "ends early"),
         ("unwritten.tif", "no image data"),
@@ -95,6 +97,8 @@ fn refusals_name_the_file_and_the_cause() {
         ("grey.png", "grey"),
         ("grey.jpg", "grey"),
         ("channels.ome.tif", "separate channels"),
+        ("either.tif", "either RGB or YCbCr"),
+        ("transformed-ycbcr.svs", "either RGB or YCbCr"),
         ("narrowed.tif", "more image data"),
     ] {
         let slide = Slide::open(fixtures.path(name)).unwrap();

@@ -7,11 +7,11 @@ use crate::image::Dimensions;
 use crate::slide::chunks::{Chunks, Grid};
 use crate::slide::file::{Extent, SlideFile};
 use crate::slide::jpeg::{self, Jpeg};
-use crate::slide::samples::{Bytes, Depth, Plane, Rows};
-use crate::slide::{Cause, jpeg2000};
+use crate::slide::samples::{Bytes, Plane, Rows};
+use crate::slide::{Cause, bit_range, jpeg2000, limits};
 
-const BRIGHTEST_OF_14_BITS: u8 = 63;
-const MOST_PIXELS_SEEN: usize = 1 << 25;
+/// Some writers round a chunk's length up to a whole word.
+const ALIGNMENT_BYTES: usize = 7;
 
 pub(super) struct TiffImage {
     file: SlideFile,
@@ -21,44 +21,22 @@ pub(super) struct TiffImage {
 
 impl TiffImage {
     pub(super) fn new(file: SlideFile, layout: Layout) -> Result<Self, Cause> {
+        // Padding has to be decoded too.
+        limits::check_image(layout.grid.padded(), file.length())?;
         let longest = layout.extents.iter().map(|extent| extent.length).max().unwrap_or(0);
         let Dimensions { width, height } = layout.grid.chunk;
         let plane_bytes = layout.row_bytes() * height;
         let decoder = match &layout.codec {
             Codec::Bytes(compression) => compression.scratch_bytes(plane_bytes),
             Codec::Jpeg(header) => jpeg::scratch_bytes(header.len() as u64 + longest, width)?,
-            Codec::Jpeg2000 { .. } => jpeg2000::scratch_bytes(longest, plane_bytes)?,
+            Codec::Jpeg2000(_) => jpeg2000::scratch_bytes(longest, plane_bytes)?,
         };
         let scratch_bytes = layout.planes * (decoder + layout.row_bytes());
         let image = Self { file, layout, scratch_bytes };
-        if image.layout.samples.depth != Depth::Eight && image.leaves_high_bits_unused()? {
-            return Err(Cause::Unsupported {
-                what: "a 16-bit image that uses only 14 bits or fewer".into(),
-                command: "ImageJ's Image > Type > RGB Color, once its brightness is adjusted",
-            });
+        if image.layout.sixteen_bits {
+            bit_range::check(&image)?;
         }
         Ok(image)
-    }
-
-    /// Cameras store 10 to 14 bits in 16 without saying so, and the scale cannot be guessed. Any
-    /// other image of a slide soon shows a bright sample, or is black.
-    fn leaves_high_bits_unused(&self) -> Result<bool, Cause> {
-        let grid = self.layout.grid;
-        let (mut brightest, mut pixels_seen) = (0, 0);
-        for index in 0..grid.count() {
-            let Some(mut rows) = self.rows(index)? else { continue };
-            let mut row = vec![[0; 3]; rows.width()];
-            for _ in 0..grid.rect(index).height {
-                rows.read(&mut row).map_err(|cause| grid.locate(index, cause))?;
-                brightest =
-                    row.as_flattened().iter().fold(brightest, |most, &value| value.max(most));
-                pixels_seen += row.len();
-                if brightest > BRIGHTEST_OF_14_BITS || pixels_seen > MOST_PIXELS_SEEN {
-                    return Ok((1..=BRIGHTEST_OF_14_BITS).contains(&brightest));
-                }
-            }
-        }
-        Ok(brightest > 0)
     }
 
     /// The decoder of one plane of a chunk, and the width of its rows.
@@ -83,8 +61,8 @@ impl TiffImage {
         match codec {
             Codec::Bytes(compression) => {
                 let reader = compression.reader(self.file.stream(extent))?;
-                let padding =
-                    ((grid.chunk.height - needed.height) * self.layout.row_bytes()) as u64;
+                let unused_rows = grid.chunk.height - needed.height;
+                let padding = (unused_rows * self.layout.row_bytes() + ALIGNMENT_BYTES) as u64;
                 Ok((Box::new(Bytes { reader, padding }), grid.chunk.width))
             }
             Codec::Jpeg(header) => {
@@ -93,8 +71,8 @@ impl TiffImage {
                 let width = jpeg.dimensions.width;
                 Ok((Box::new(jpeg), width))
             }
-            Codec::Jpeg2000 { ycbcr } => {
-                let (found, samples) = jpeg2000::decode(&self.file.bytes(extent)?, *ycbcr, check)?;
+            Codec::Jpeg2000(tagged) => {
+                let (found, samples) = jpeg2000::decode(&self.file.bytes(extent)?, *tagged, check)?;
                 let padding = samples.len() as u64;
                 Ok((Box::new(Bytes { reader: Cursor::new(samples), padding }), found.width))
             }

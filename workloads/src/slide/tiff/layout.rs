@@ -9,6 +9,7 @@ use super::directory::Directory;
 use crate::image::{Dimensions, Rgb};
 use crate::slide::chunks::Grid;
 use crate::slide::file::Extent;
+use crate::slide::jpeg2000::Channels;
 use crate::slide::samples::{Colour, Depth, Samples};
 use crate::slide::{Cause, jpeg};
 
@@ -29,9 +30,7 @@ pub(super) enum Codec {
     Bytes(Compression),
     /// With the header that completes each stream.
     Jpeg(Vec<u8>),
-    Jpeg2000 {
-        ycbcr: bool,
-    },
+    Jpeg2000(Channels),
 }
 
 pub(super) struct Layout {
@@ -39,6 +38,8 @@ pub(super) struct Layout {
     pub(super) codec: Codec,
     /// The samples as the codec yields them.
     pub(super) samples: Samples,
+    /// The file holds 16 bits a sample, even if the codec yields 8.
+    pub(super) sixteen_bits: bool,
     /// One, or one for each sample of a pixel.
     pub(super) planes: usize,
     /// Every chunk of the first plane, then of the next. An absent chunk has no length.
@@ -56,12 +57,14 @@ impl Layout {
         let samples = samples(directory, photometric, &codec)?;
         let planar = directory.number(Tag::PlanarConfiguration)? == Some(2);
         let planes = if planar { samples.per_pixel } else { 1 };
-        let ycbcr = photometric == YCBCR || matches!(codec, Codec::Jpeg2000 { ycbcr: true });
+        let ycbcr = photometric == YCBCR || matches!(codec, Codec::Jpeg2000(Channels::YCbCr));
         if ycbcr && (planar || matches!(codec, Codec::Bytes(_))) {
             return Err(Cause::unsupported("YCbCr outside interleaved JPEG or JPEG 2000"));
         }
         let grid = Grid { image, chunk: chunk_dimensions(directory, image)? };
-        let layout = Self { grid, codec, samples, planes, extents: directory.chunks()? };
+        let sixteen_bits = directory.number(Tag::BitsPerSample)? == Some(16);
+        let layout =
+            Self { grid, codec, samples, sixteen_bits, planes, extents: directory.chunks()? };
         layout.check_extents()?;
         Ok(Some(layout))
     }
@@ -136,8 +139,10 @@ fn codec(directory: &Directory, ycbcr: bool) -> Result<Codec, Cause> {
             return jpeg::tiff_header(ycbcr, tables.as_deref()).map(Codec::Jpeg);
         }
         // Aperio marks YCbCr by this code, while its photometric tag says RGB.
-        33003 => return Ok(Codec::Jpeg2000 { ycbcr: true }),
-        33004 | 33005 | 34712 => return Ok(Codec::Jpeg2000 { ycbcr }),
+        33003 => return Ok(Codec::Jpeg2000(Channels::YCbCr)),
+        33004 | 33005 | 34712 if ycbcr => return Ok(Codec::Jpeg2000(Channels::YCbCr)),
+        33005 | 34712 => return Ok(Codec::Jpeg2000(Channels::Rgb)),
+        33004 => return Ok(Codec::Jpeg2000(Channels::Either)),
         6 => " (old-style JPEG)",
         22610 | 34934 => " (JPEG XR)",
         34925 => " (LZMA)",
@@ -167,7 +172,7 @@ fn samples(directory: &Directory, photometric: u64, codec: &Codec) -> Result<Sam
         }
     };
     let differenced = match (directory.number(Tag::Predictor)?.unwrap_or(1), codec) {
-        (1, _) | (_, Codec::Jpeg(_) | Codec::Jpeg2000 { .. }) => false,
+        (1, _) | (_, Codec::Jpeg(_) | Codec::Jpeg2000(_)) => false,
         (2, Codec::Bytes(Compression::Lzw | Compression::Deflate | Compression::Zstd)) => true,
         // Readers disagree on whether a predictor applies to the other compressions.
         (code, _) => return Err(Cause::unsupported(format_args!("TIFF predictor {code} here"))),
@@ -183,7 +188,7 @@ fn depth(directory: &Directory, codec: &Codec) -> Result<Depth, Cause> {
     let mut bits = directory.numbers(Tag::BitsPerSample)?;
     bits.dedup();
     match (&bits[..], codec) {
-        ([8], _) | ([16], Codec::Jpeg2000 { .. }) => Ok(Depth::Eight),
+        ([8], _) | ([16], Codec::Jpeg2000(_)) => Ok(Depth::Eight),
         ([16], Codec::Bytes(_)) if directory.is_big_endian() => Ok(Depth::SixteenBigEndian),
         ([16], Codec::Bytes(_)) => Ok(Depth::SixteenLittleEndian),
         ([bits], _) => Err(Cause::unsupported(format_args!("TIFF with {bits}-bit samples"))),

@@ -31,7 +31,11 @@ pub(super) fn find<'a, 'file>(
         let description = directory.text(Tag::ImageDescription, TEXT_HEAD_BYTES)?;
         // Aperio names the image on the second line, after the name of its library.
         let named = description.lines().take(2).any(names_a_side_image);
-        if !reduced && !named && !ome.is_side_image(dimensions) {
+        // Its thumbnail is not marked, and in a small file is as large as the main image.
+        let derived = !candidates.is_empty()
+            && description.starts_with("Aperio")
+            && description.contains("->");
+        if !reduced && !named && !derived && !ome.is_side_image(dimensions) {
             candidates.push((directory, dimensions));
         }
     }
