@@ -36,7 +36,7 @@ pub enum OutputError {
 }
 
 impl OutputError {
-    /// A failure to write `path`. An error from an [`AtomicFile`] names it already, and is unwrapped.
+    /// A failure to write `path`. An [`AtomicFile`]'s error names it already, and is unwrapped.
     pub fn from_io(path: &Path, cause: io::Error) -> Self {
         cause.downcast().unwrap_or_else(|cause| Self::Write { path: path.to_owned(), cause })
     }

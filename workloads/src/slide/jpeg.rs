@@ -20,6 +20,9 @@ const END_OF_IMAGE: [u8; 2] = [0xFF, 0xD9];
 const DECODER_BYTES: usize = 256 << 10;
 const DECODER_BYTES_PER_COLUMN: usize = 1024;
 
+/// The decoder peaks at a little over twice the size of the 16-bit coefficients.
+const PROGRESSIVE_BYTES_PER_SAMPLE: usize = 5;
+
 /// The memory that decoding a sequential stream takes.
 pub(super) fn scratch_bytes(stream_bytes: u64, width: usize) -> Result<usize, Cause> {
     let stream = limits::check_buffered("a JPEG image", stream_bytes)?;
@@ -92,7 +95,10 @@ impl Jpeg {
     fn coefficient_bytes(&self) -> Result<usize, Cause> {
         let buffered = self.decoder.buffers_all_coefficients() == Some(true);
         let samples = if buffered { self.dimensions.area() * self.channels } else { 0 };
-        limits::check_buffered("a progressive JPEG", (samples * size_of::<i16>()) as u64)
+        limits::check_buffered(
+            "a progressive JPEG",
+            (samples * PROGRESSIVE_BYTES_PER_SAMPLE) as u64,
+        )
     }
 }
 

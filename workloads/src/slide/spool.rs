@@ -1,7 +1,7 @@
 //! Unpacks large chunks into a scratch file, each once, and reads windows from there.
 //!
 //! A compressed chunk can only be decoded from its start. Doing that for every window would take
-//! time quadratic in the image's size, and keeping the pixels would take memory in proportion to it.
+//! time quadratic in the image's size, and keeping the pixels would take too much memory.
 
 use std::fs::File;
 use std::io;

@@ -107,7 +107,8 @@ fn chunk_dimensions(directory: &Directory, image: Dimensions) -> Result<Dimensio
             let height = directory.required(Tag::TileLength)?;
             if width.max(height) > LONGEST_TILE_SIDE {
                 return Err(Cause::TooLarge(format!(
-                    "tiles of {width} x {height} pixels, and the limit is {LONGEST_TILE_SIDE} a side"
+                    "tiles of {width} x {height} pixels, and the limit is \
+                     {LONGEST_TILE_SIDE} a side"
                 )));
             }
             (width as usize, height as usize)
