@@ -54,6 +54,7 @@ pub struct Builder {
     device_memory: Option<u64>,
     window: Option<usize>,
     trace: bool,
+    journal: bool,
 }
 
 impl Builder {
@@ -90,6 +91,11 @@ impl Builder {
         Self { trace: enabled, ..self }
     }
 
+    /// Records every scheduling event and decision for [`Runtime::journal`].
+    pub fn journal(self, enabled: bool) -> Self {
+        Self { journal: enabled, ..self }
+    }
+
     /// Opens the devices and starts the workers.
     pub fn build(self) -> Result<Runtime, BuildError> {
         let topology = Topology::detect();
@@ -110,9 +116,10 @@ impl Builder {
         let default_window =
             if device_workers == 0 { cpu_workers + 1 } else { 2 * worker_ids.len() + 2 };
         let policy = self.policy.unwrap_or_else(|| Box::new(DefaultPolicy::default()));
+        let scheduler = if self.journal { Scheduler::with_journal } else { Scheduler::new };
         let mut runtime = Runtime {
             policy: policy.name().to_owned(),
-            engine: Engine::new(Scheduler::new(platform, policy), self.trace, workers, links),
+            engine: Engine::new(scheduler(platform, policy), self.trace, workers, links),
             threads: Vec::new(),
             cpu_workers,
             memory: self.memory.or_else(|| Some(topology.usable_memory()? / 2)).unwrap_or(u64::MAX),

@@ -46,7 +46,7 @@ pub use device_list::{DeviceList, DeviceListError};
 pub use error::{BoxError, Error, Skip};
 pub use handle::Handle;
 pub use hetra_devices as devices;
-pub use hetra_scheduler::{Linear, Span, Trace};
+pub use hetra_scheduler::{Divergence, Journal, Linear, Span, Trace};
 pub use on_device::OnDevice;
 pub use operation::{
     AnyOperation, CpuForm, DataType, DeviceForm, DeviceInput, Inputs, Many, Operation,

@@ -9,7 +9,9 @@ use smallvec::SmallVec;
 use crate::engine::Engine;
 use crate::handle::AnyHandle;
 use crate::operation::Output;
-use crate::{Arguments, Builder, Data, Error, Handle, Operation, Pipeline, Report, Stream};
+use crate::{
+    Arguments, Builder, Data, Error, Handle, Journal, Operation, Pipeline, Report, Stream,
+};
 
 /// Workers on CPU cores and accelerators, and a policy that shares tasks among them.
 ///
@@ -108,6 +110,11 @@ impl Runtime {
     /// What has been done since the last call.
     pub fn take_report(&self) -> Report {
         self.engine.update(|state| state.take_report()).unwrap_or_default()
+    }
+
+    /// The scheduler's events and decisions so far, if [`Builder::journal`] asked for them.
+    pub fn journal(&self) -> Option<Journal> {
+        self.engine.update(|state| state.journal()).ok()?
     }
 
     /// The policy's name.

@@ -18,7 +18,7 @@ use super::store::Store;
 use super::workers::Failure;
 use super::{CopyJob, Job, Outbox};
 use crate::operation::{Definition, Output, Shared};
-use crate::{Error, Report};
+use crate::{Error, Journal, Report};
 
 pub(crate) struct State {
     scheduler: Scheduler,
@@ -120,6 +120,10 @@ impl State {
     /// Brings every value to the host, so that handles still work when the devices are closed.
     pub(crate) fn fetch_all(&mut self) {
         self.scheduler.fetch_all();
+    }
+
+    pub(crate) fn journal(&self) -> Option<Journal> {
+        self.scheduler.journal().cloned()
     }
 
     pub(crate) fn take_report(&mut self) -> Report {
