@@ -137,10 +137,26 @@ thread_local! {
     static CURRENT_POOL: RefCell<Option<Arc<Pool>>> = const { RefCell::new(None) };
 }
 
-/// Idle blocks, the most recently used last.
+/// Blocks for reuse. With those in use they take at most half as much again as was ever in use.
 #[derive(Default)]
 pub(crate) struct Pool {
-    idle: Mutex<VecDeque<Block>>,
+    stock: Mutex<Stock>,
+}
+
+/// Sizes are in cache lines.
+#[derive(Default)]
+struct Stock {
+    /// The most recently used last.
+    idle: VecDeque<Block>,
+    idle_lines: usize,
+    lent_lines: usize,
+    most_lent_lines: usize,
+}
+
+impl Stock {
+    fn remove(&mut self, position: usize) -> Option<Block> {
+        self.idle.remove(position).inspect(|block| self.idle_lines -= block.len())
+    }
 }
 
 impl Pool {
@@ -152,33 +168,31 @@ impl Pool {
         CURRENT_POOL.set(Some(self));
     }
 
-    /// The warmest block that holds `lines` and wastes at most half as much again.
-    ///
-    /// If there is none, as much idle memory is freed as the caller is about to allocate, so the
-    /// pool never holds more than was in use at once.
+    /// The warmest block that holds `lines` and wastes at most half as much again. If there is
+    /// none, the caller allocates exactly `lines`, and the coldest blocks make way for that.
     fn take(&self, lines: usize) -> Option<Block> {
-        let mut idle = self.idle.lock();
-        let fits = |block: &Block| (lines..=lines + lines / 2).contains(&block.len());
-        if let Some(position) = idle.iter().rposition(fits) {
-            return idle.remove(position);
-        }
+        // Declared first, so that they are freed after the lock is released.
         let mut coldest = Vec::new();
-        let mut freed = 0;
-        while freed < lines
-            && let Some(block) = idle.pop_front()
+        let mut stock = self.stock.lock();
+        let fits = |block: &Block| (lines..=lines + lines / 2).contains(&block.len());
+        let found = stock.idle.iter().rposition(fits).and_then(|position| stock.remove(position));
+        stock.lent_lines += found.as_ref().map_or(lines, Vec::len);
+        stock.most_lent_lines = stock.most_lent_lines.max(stock.lent_lines);
+        while stock.lent_lines + stock.idle_lines
+            > stock.most_lent_lines + stock.most_lent_lines / 2
         {
-            freed += block.len();
-            coldest.push(block);
+            coldest.extend(stock.remove(0));
         }
-        drop(idle);
-        None
+        found
     }
 
     fn put(&self, block: Block) {
-        let mut idle = self.idle.lock();
-        idle.push_back(block);
-        let surplus = (idle.len() > Self::MOST_IDLE_BLOCKS).then(|| idle.pop_front());
-        drop((idle, surplus));
+        let mut stock = self.stock.lock();
+        stock.lent_lines -= block.len();
+        stock.idle_lines += block.len();
+        stock.idle.push_back(block);
+        let surplus = (stock.idle.len() > Self::MOST_IDLE_BLOCKS).then(|| stock.remove(0));
+        drop((stock, surplus));
     }
 }
 
@@ -187,7 +201,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pool_reuses_a_block_that_fits_and_frees_others_to_make_a_new_one() {
+    fn a_pool_reuses_a_block_that_fits_and_frees_the_coldest_as_it_grows() {
         let pool = Arc::new(Pool::default());
         pool.clone().enter();
         let address = Buffer::<u8>::zeroed(100_000).as_ptr().addr();
@@ -196,7 +210,9 @@ mod tests {
         assert!(reused.iter().all(|&value| value == 0));
 
         drop(reused);
-        let _larger = Buffer::<u8>::for_overwrite(200_000);
-        assert!(pool.idle.lock().is_empty());
+        for (bytes, idle_blocks) in [(200_000, 1), (210_000, 0)] {
+            let _larger = Buffer::<u8>::for_overwrite(bytes);
+            assert_eq!(pool.stock.lock().idle.len(), idle_blocks);
+        }
     }
 }
