@@ -8,11 +8,11 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hetra::policy::{self, DefaultPolicy, Policy};
 use hetra::{DeviceList, Runtime, Trace};
 use hetra_workloads::analysis::Analysis;
-use hetra_workloads::output::{AtomicFile, OutputError};
+use hetra_workloads::output::{AtomicFile, Format, OutputError};
 use hetra_workloads::recipe::Recipe;
 
 use crate::wrong_usage;
@@ -81,13 +81,6 @@ impl TraceFile {
     }
 }
 
-/// A format of the results.
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    /// objects.csv
-    Csv,
-}
-
 /// What is computed.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Analysis")]
@@ -106,7 +99,9 @@ pub(crate) struct AnalysisOptions {
         value_parser = within(Analysis::TILE_SIDES))]
     tile: usize,
     /// The files to write
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "csv")]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = Format::default().name(),
+        value_parser = PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name()))
+            .try_map(|name| name.parse::<Format>()))]
     format: Vec<Format>,
 }
 
@@ -116,7 +111,7 @@ impl AnalysisOptions {
         for (name, value) in &self.set {
             recipe.set(name, value).map_err(wrong_usage)?;
         }
-        let analysis = Analysis::new(recipe).tile(self.tile);
+        let analysis = Analysis::new(recipe).tile(self.tile).formats(self.format.iter().copied());
         Ok(match self.mpp {
             Some(mpp) => analysis.mpp(mpp),
             None => analysis,

@@ -200,32 +200,41 @@ impl<I: Data, O> Pipeline<I, O> {
     }
 }
 
-/// For each step, the most memory that can be in use while it runs.
+/// Bounds on the memory in use, of which one holds at any time.
 ///
-/// That leaves out the outputs of steps that must come after it, those whose readers must all have
-/// come before it, and the scratch of any step that cannot run beside it.
+/// Along any one path through the graph there is always a first step that has not finished. The
+/// steps downstream of it have not begun. Those upstream of the one before it have ended, and so
+/// have the values that only they read. The path that takes most memory gives the tightest bounds.
 fn memory_peaks(steps: &[Step]) -> Vec<Linear> {
-    let mut ancestors: Vec<Vec<bool>> = Vec::new();
+    let definition = |step: usize| &steps[step].operation.0;
+    let parents = |step: usize| steps[step].inputs.iter().filter_map(|input| input.checked_sub(1));
     let mut readers = vec![Vec::new(); steps.len()];
-    for (index, step) in steps.iter().enumerate() {
-        let mut own = vec![false; steps.len()];
-        for parent in step.inputs.iter().filter_map(|input| input.checked_sub(1)) {
-            own.iter_mut().zip(&ancestors[parent]).for_each(|(own, theirs)| *own |= theirs);
-            own[parent] = true;
-            readers[parent].push(index);
+    // For each step: itself and its ancestors, its parent on the heaviest path, and that weight.
+    let (mut upstream, mut previous, mut weights) =
+        (Vec::<Vec<bool>>::new(), Vec::new(), Vec::new());
+    for step in 0..steps.len() {
+        let mut own: Vec<_> = (0..steps.len()).map(|other| other == step).collect();
+        for parent in parents(step) {
+            own.iter_mut().zip(&upstream[parent]).for_each(|(own, theirs)| *own |= theirs);
+            readers[parent].push(step);
         }
-        ancestors.push(own);
+        upstream.push(own);
+        let heaviest = parents(step).max_by(|&a, &b| f64::total_cmp(&weights[a], &weights[b]));
+        let bytes = [definition(step).output_bytes, definition(step).host_scratch];
+        let typical_size = 1 << 20;
+        let weight = bytes.into_iter().sum::<Linear>().at(typical_size);
+        weights.push(weight + heaviest.map_or(0.0, |parent| weights[parent]));
+        previous.push(heaviest);
     }
-    let peak = |running: usize| {
-        let before = |step: usize| ancestors[running][step];
-        let begun = (0..steps.len()).filter(|&step| !ancestors[step][running]);
+    let peak = |next: usize| {
+        let ended = |step: usize| previous[next].is_some_and(|last| upstream[last][step]);
+        let begun = (0..steps.len()).filter(|&step| step == next || !upstream[step][next]);
         let parts = begun.flat_map(|step| {
-            let definition = &steps[step].operation.0;
-            let freed = before(step) && readers[step].iter().all(|&reader| before(reader));
-            let output = (!freed).then_some(definition.output_bytes);
-            output.into_iter().chain((!before(step)).then_some(definition.host_scratch))
+            let freed = ended(step) && readers[step].iter().all(|&reader| ended(reader));
+            let output = (!freed).then_some(definition(step).output_bytes);
+            output.into_iter().chain((!ended(step)).then_some(definition(step).host_scratch))
         });
         parts.sum()
     };
-    (0..steps.len()).map(peak).collect()
+    std::iter::successors(steps.len().checked_sub(1), |&step| previous[step]).map(peak).collect()
 }

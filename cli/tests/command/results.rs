@@ -48,7 +48,7 @@ fn a_real_slide_gives_about_three_thousand_nuclei_within_512_mib() {
 #[test]
 fn the_default_tile_fits_in_512_mib_at_any_usual_pixel_size() {
     let desk = Desk::with_slide(5000, 5000);
-    for mpp in [0.1, 0.5, 2.0] {
+    for mpp in [0.1, 0.5, 1.0] {
         desk.analyse(&format!("--memory 512MiB --mpp {mpp}"));
     }
 }

@@ -107,8 +107,7 @@ fn worst_case_memory_counts_only_what_can_coexist() {
     let c = graph.add(&step(20.0, 9000.0), b);
     let beside = graph.add(&step(3.0, 40.0), graph.input());
     let joined = graph.add(&add(), (c, beside));
-    // While `beside` runs, the bound allows for any part of the chain.
-    assert!((10_143 + 8..=19_163 + 8).contains(&graph.build(joined).host_bytes(&0)));
+    assert_eq!(graph.build(joined).host_bytes(&0), 10_000 + 100 + 3 + 40 + 8);
 
     let mut graph = PipelineBuilder::default();
     let last = (0..9).fold(graph.input(), |port, _| graph.add(&step(100.0, 5.0), port));

@@ -8,9 +8,7 @@ use hetra::{Data, Linear, Operation, PipelineBuilder};
 use super::job::{Job, describe};
 use super::record::RUN_FILE;
 use super::{AnalysisError, Outcome};
-use crate::output::{AtomicFile, Block, OutputError, csv};
-
-const TABLE_FILE: &str = "objects.csv";
+use crate::output::{AtomicFile, Block, Format, OutputError, csv};
 
 /// A number takes at most this many times as many bytes in CSV as in a block, with its share of ids.
 const MOST_TEXT_PER_BYTE: f64 = 5.0;
@@ -30,7 +28,8 @@ impl Data for Numbered {
 
 impl Job<'_> {
     pub(super) fn assemble(mut self, blocks: &[Block]) -> Result<Outcome, AnalysisError> {
-        let table = self.write_table(blocks)?;
+        let wanted = self.analysis.formats.contains(&Format::Csv);
+        let table = wanted.then(|| self.write_table(blocks)).transpose()?;
         self.record.objects = blocks.iter().map(|block| block.rows as u64).sum();
         self.record.seconds = self.started.elapsed().as_secs_f64();
 
@@ -42,7 +41,7 @@ impl Job<'_> {
             .and_then(|()| writeln!(record))
             .and_then(|()| record.flush())
             .map_err(|cause| OutputError::from_io(&path, cause))?;
-        table.commit()?;
+        table.map(AtomicFile::commit).transpose()?;
         record.commit()?;
         Ok(Outcome {
             folder: self.folder.path().to_owned(),
@@ -73,7 +72,7 @@ impl Job<'_> {
             let first_id = std::mem::replace(next_id, *next_id + block.rows as u64);
             Some(Numbered { block, first_id, is_first: position == 0 })
         });
-        let path = self.folder.path().join(TABLE_FILE);
+        let path = self.folder.path().join(Format::Csv.file_name());
         let mut file = AtomicFile::create(&path)?;
         for text in self.runtime.stream(&pipeline, numbered) {
             let text = text.map_err(|item| self.failure(None, item.error))?;

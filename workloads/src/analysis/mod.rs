@@ -20,6 +20,7 @@ mod record;
 mod tiles;
 mod tiling;
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
@@ -28,6 +29,7 @@ use hetra::{Runtime, Trace};
 pub use record::{DeviceRecord, RunRecord, StageRecord, StepRecord, StepUsage};
 
 use crate::catalog::Catalog;
+use crate::output::Format;
 use crate::recipe::Recipe;
 use job::Job;
 
@@ -68,6 +70,7 @@ pub struct Analysis {
     catalog: Catalog,
     tile: usize,
     mpp: Option<f64>,
+    formats: BTreeSet<Format>,
 }
 
 impl Analysis {
@@ -83,7 +86,13 @@ impl Analysis {
 
     /// Runs `recipe` with the built-in operations, at the pixel size that each file states.
     pub fn new(recipe: Recipe) -> Self {
-        Self { recipe, catalog: Catalog::default(), tile: Self::DEFAULT_TILE, mpp: None }
+        Self {
+            recipe,
+            catalog: Catalog::default(),
+            tile: Self::DEFAULT_TILE,
+            mpp: None,
+            formats: [Format::default()].into(),
+        }
     }
 
     /// Sets the operations that the pipeline can name.
@@ -99,6 +108,11 @@ impl Analysis {
     /// Sets the side of a pixel in microns, whatever the file says.
     pub fn mpp(self, mpp: f64) -> Self {
         Self { mpp: Some(mpp), ..self }
+    }
+
+    /// Sets the files to write beside `run.json`.
+    pub fn formats(self, formats: impl IntoIterator<Item = Format>) -> Self {
+        Self { formats: formats.into_iter().collect(), ..self }
     }
 
     /// Analyses a slide into a folder under `out` that is named for it.

@@ -1,21 +1,16 @@
-//! From labels to a saved block of rows.
+//! From labels to objects and their measurements.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use hetra::devices::Queue;
-use hetra::{
-    AnyOperation, BoxError, Buffer, Data, DataType, Inputs, Linear, OnDevice, Operation, Portable,
-};
+use hetra::{Buffer, Data, Linear, OnDevice, Operation, Portable};
 
-use super::{Catalog, Context};
+use super::Catalog;
 use crate::features::{
-    Objects, Outlines, Select, Summaries, Summarize, gradient_columns, level_columns_memory,
-    outline, shape_columns, shape_columns_memory, stain_columns,
+    Objects, Outlines, Select, Summaries, Summarize, gradient_columns, outline, stain_columns,
 };
 use crate::image::{Image, Tile};
-use crate::output::Block;
-use crate::table::{Column, Table};
+use crate::table::Column;
 
 type Describe = Arc<dyn Fn(&Summaries) -> Vec<Column> + Send + Sync>;
 
@@ -23,6 +18,12 @@ type Describe = Arc<dyn Fn(&Summaries) -> Vec<Column> + Send + Sync>;
 pub struct Statistics {
     summaries: Summaries,
     describe: Describe,
+}
+
+impl Statistics {
+    pub(super) fn columns(&self) -> Vec<Column> {
+        (self.describe)(&self.summaries)
+    }
 }
 
 impl Data for Statistics {
@@ -55,8 +56,6 @@ impl Portable for Statistics {
     }
 }
 
-impl Data for Block {}
-
 pub(super) fn register(catalog: &mut Catalog) {
     catalog.register("objects", |settings, context| {
         let min_area = settings.area("min_area")?;
@@ -87,7 +86,6 @@ pub(super) fn register(catalog: &mut Catalog) {
         let summarize = Summarize::gradient(edge_slope, mpp);
         Ok(statistics("gradient_statistics", summarize, describe, context.smallest_object.get()))
     });
-    catalog.register("write", |settings, context| Ok(write(settings.mpp(), context)));
 }
 
 fn objects(select: Select) -> Operation<(Image<u32>, Tile), Objects> {
@@ -121,32 +119,4 @@ fn statistics(
     )
     .cpu_time(Linear::per_unit(0.3))
     .output_bytes(Summarize::output_memory(min_area).into())
-}
-
-/// Takes objects, their outlines, and any number of [`Statistics`].
-fn write(mpp: f64, context: &Context) -> AnyOperation {
-    let (blocks, input_count) = (context.blocks.clone(), context.input_count.max(2));
-    let mut types = vec![DataType::of::<Objects>(), DataType::of::<Outlines>()];
-    types.resize(input_count, DataType::of::<Statistics>());
-    let save = move |inputs: &Inputs| -> Result<Block, BoxError> {
-        let mut columns = shape_columns(inputs.get(0), inputs.get(1), mpp);
-        for position in 2..input_count {
-            let Statistics { summaries, describe } = inputs.get(position);
-            columns.extend(describe(summaries));
-        }
-        let mut names = HashSet::new();
-        if let Some(twice) = columns.iter().find(|column| !names.insert(&column.name)) {
-            return Err(
-                format!("two columns are called `{}`; change a `prefix`", twice.name).into()
-            );
-        }
-        Ok(blocks.save(&Table { columns })?)
-    };
-    let min_area = context.smallest_object.get();
-    let levels = std::iter::repeat_n(level_columns_memory(min_area), input_count - 2);
-    let table: Linear = levels.chain([shape_columns_memory(min_area)]).map(Linear::from).sum();
-    AnyOperation::new("write", types, save)
-        .cpu_time(Linear::per_unit(0.2))
-        // The table and its encoding exist at once.
-        .host_scratch([table, table].into_iter().sum())
 }

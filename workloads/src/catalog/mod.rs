@@ -4,6 +4,7 @@ mod binary;
 mod grey;
 mod measure;
 mod slide;
+mod write;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -51,7 +52,9 @@ impl Default for Catalog {
     /// The built-in operations.
     fn default() -> Self {
         let mut catalog = Self { factories: BTreeMap::new() };
-        for register in [slide::register, grey::register, binary::register, measure::register] {
+        for register in
+            [slide::register, grey::register, binary::register, measure::register, write::register]
+        {
             register(&mut catalog);
         }
         catalog

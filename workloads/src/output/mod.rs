@@ -6,12 +6,14 @@
 mod atomic_file;
 pub mod block;
 pub mod csv;
+mod format;
 mod store;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 pub use atomic_file::AtomicFile;
+pub use format::{Format, UnknownFormat};
 pub use store::{Block, BlockStore};
 
 /// Why results could not be saved.

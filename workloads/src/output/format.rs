@@ -1,0 +1,45 @@
+//! The files that a run can write.
+
+use std::str::FromStr;
+
+/// A form of a slide's results.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Format {
+    /// The table as text.
+    #[default]
+    Csv,
+}
+
+/// A name that no [`Format`] has.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("no format is called `{0}`")]
+pub struct UnknownFormat(String);
+
+impl Format {
+    /// Every format.
+    pub const ALL: &[Self] = &[Self::Csv];
+
+    /// The name that `--format` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Csv => "csv",
+        }
+    }
+
+    /// The name of its file.
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::Csv => "objects.csv",
+        }
+    }
+}
+
+impl FromStr for Format {
+    type Err = UnknownFormat;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let format = Self::ALL.iter().find(|format| format.name() == name);
+        format.copied().ok_or_else(|| UnknownFormat(name.to_owned()))
+    }
+}
