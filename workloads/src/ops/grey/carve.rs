@@ -9,7 +9,7 @@ use super::{ParameterError, check_length};
 use crate::image::Image;
 use crate::ops::binary::SmoothDistance;
 
-static PROGRAM: Program = Program::new("carve", &[include_str!("carve.cl")]);
+pub(super) static PROGRAM: Program = Program::new("carve", &[include_str!("carve.cl")]);
 
 const UNITS_PER_PIXEL: f64 = SmoothDistance::UNITS_PER_PIXEL as f64;
 
@@ -80,7 +80,6 @@ fn carve<S: Simd>(_: S, heights: &Image<u16>, edges: &Image<u8>, weight: u16) ->
 mod tests {
     use super::*;
     use crate::image::Dimensions;
-    use crate::testing::assert_compiles_for_cuda;
 
     #[test]
     fn lowers_edges_but_keeps_the_same_pixels() {
@@ -91,11 +90,6 @@ mod tests {
         assert_eq!(relief.pixels()[..3], [0, 0, 1]);
         assert_eq!(relief.get(3, 0) - relief.get(4, 0), 5 * SmoothDistance::UNITS_PER_PIXEL);
         assert_eq!(Carve::new(0.0).unwrap().apply(&heights, &edges, 40), heights);
-    }
-
-    #[test]
-    fn compiles_for_cuda() {
-        assert_compiles_for_cuda(&PROGRAM);
     }
 }
 

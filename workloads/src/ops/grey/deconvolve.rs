@@ -11,7 +11,7 @@ use super::stencil::LANES;
 use super::{ParameterError, Scratch, runs};
 use crate::image::{Image, Rgb};
 
-static PROGRAM: Program =
+pub(super) static PROGRAM: Program =
     Program::new("deconvolve", &[runs::SOURCE, include_str!("deconvolve.cl")]);
 
 type Vector = [f64; 3];
@@ -211,11 +211,6 @@ mod tests {
         }
         let doubled = H.map(|density| 2.0 * density);
         assert!(matches!(Deconvolve::new(H, doubled), Err(ParameterError::StainsAlike(..))));
-    }
-
-    #[test]
-    fn compiles_for_cuda() {
-        crate::testing::assert_compiles_for_cuda(&PROGRAM);
     }
 }
 

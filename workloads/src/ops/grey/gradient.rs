@@ -9,7 +9,8 @@ use super::stencil::{Border, LANES, Stencil, Window};
 use super::{Scratch, runs};
 use crate::image::Image;
 
-static PROGRAM: Program = Program::new("gradient", &[runs::SOURCE, include_str!("gradient.cl")]);
+pub(super) static PROGRAM: Program =
+    Program::new("gradient", &[runs::SOURCE, include_str!("gradient.cl")]);
 
 const STENCIL: Stencil = Stencil { reach: 1, span: 2560, border: Border::Mirror };
 
@@ -115,11 +116,6 @@ mod tests {
         for (image, expected) in images.iter().zip(oracle(lambda, &images)) {
             assert_within(0.5001, &Gradient.apply(image), &expected);
         }
-    }
-
-    #[test]
-    fn compiles_for_cuda() {
-        crate::testing::assert_compiles_for_cuda(&PROGRAM);
     }
 }
 

@@ -6,7 +6,7 @@ use hetra::{Buffer, Data, OnDevice, Portable};
 use super::runs;
 use crate::image::{Dimensions, Image, Rect, Rgb};
 
-static PROGRAM: Program = Program::new("histogram", &[include_str!("histogram.cl")]);
+pub(super) static PROGRAM: Program = Program::new("histogram", &[include_str!("histogram.cl")]);
 
 /// How many pixels have each grey level.
 #[derive(Clone, Debug, PartialEq)]
@@ -126,11 +126,6 @@ mod tests {
         let mut expected = [0; 256];
         expected[254..].fill(7);
         assert_eq!(TissueHistogram.apply(&values, &colours, region), expected.into());
-    }
-
-    #[test]
-    fn compiles_for_cuda() {
-        crate::testing::assert_compiles_for_cuda(&PROGRAM);
     }
 }
 

@@ -78,3 +78,24 @@ impl Scratch {
     /// Room on a device for an operation's weights or tables.
     const TABLES: Self = Self { fixed: 4 << 10, per_pixel: 0 };
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kernel_compiles_for_cuda() {
+        let programs = [
+            &carve::PROGRAM,
+            &deconvolve::PROGRAM,
+            &gradient::PROGRAM,
+            &histogram::PROGRAM,
+            &open::PROGRAM,
+            &smooth::PROGRAM,
+            &subtract::PROGRAM,
+            &threshold::PROGRAM,
+            &wavefront::PROGRAM,
+        ];
+        programs.into_iter().for_each(crate::testing::assert_compiles_for_cuda);
+    }
+}

@@ -1,17 +1,16 @@
 //! Grey opening by a disk.
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use fearless_simd_macros::simd;
-use hetra::Buffer;
 use hetra::OnDevice;
 use hetra::devices::{DeviceError, Program, Queue, args};
 
-use super::dealt_row::{DealtRow, SPAN, StoredRow};
+use super::dealt_row::{DealtRow, WIDEST_SPAN};
 use super::stencil::Strip;
 use super::{ParameterError, Scratch, check_length, runs};
 use crate::image::Image;
 
-static PROGRAM: Program = Program::new("open", &[runs::SOURCE, include_str!("open.cl")]);
+pub(super) static PROGRAM: Program = Program::new("open", &[runs::SOURCE, include_str!("open.cl")]);
 
 /// Removes every bright detail that a disk does not fit into.
 ///
@@ -42,7 +41,7 @@ impl Open {
 
     /// Memory taken by [`Self::apply`].
     pub fn host_scratch(&self) -> Scratch {
-        Scratch { fixed: self.ring_rows() * SPAN, per_pixel: 1 }
+        Scratch { fixed: self.ring_rows() * WIDEST_SPAN, per_pixel: 1 }
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
@@ -92,17 +91,29 @@ impl Open {
 
     #[simd]
     fn erode_and_negate<S: Simd>(&self, simd: S, image: &Image<u8>) -> Image<u8> {
-        let radius = self.radius();
-        let mut ring = Buffer::<StoredRow>::for_overwrite(self.ring_rows());
-        let ring = &mut *ring;
+        // Native vectors keep rows in registers, but their strips are too narrow for wide margins.
+        if 4 * self.radius() <= DealtRow::<S, S::u8s>::SPAN {
+            self.in_strips_of::<S, S::u8s>(simd, image)
+        } else {
+            self.in_strips_of::<S, u8x64<S>>(simd, image)
+        }
+    }
+
+    #[inline(always)]
+    fn in_strips_of<S: Simd, V: SimdInt<S, Element = u8>>(
+        &self,
+        simd: S,
+        image: &Image<u8>,
+    ) -> Image<u8> {
+        let (radius, rows) = (self.radius(), self.ring_rows());
+        let mut ring = vec![DealtRow::<S, V>::zeros(simd); rows];
         let mut result = Image::for_overwrite(image.dimensions());
-        for strip in Strip::cover(image.width(), SPAN, radius) {
+        for strip in Strip::cover(image.width(), DealtRow::<S, V>::SPAN, radius) {
             for loaded in 0..image.height() + 2 * radius {
-                let row =
-                    DealtRow::read(simd, image, &strip, loaded as isize - radius as isize, 255);
-                row.store(&mut ring[loaded % ring.len()]);
+                let y = loaded as isize - radius as isize;
+                ring[loaded % rows] = DealtRow::read(simd, image, &strip, y, u8::MAX);
                 if let Some(y) = loaded.checked_sub(2 * radius) {
-                    let eroded = self.erode_row(simd, ring, (y + radius) % ring.len());
+                    let eroded = self.erode_row(&ring, (y + radius) % rows);
                     eroded.negated().write(&mut result, &strip, y);
                 }
             }
@@ -113,16 +124,19 @@ impl Open {
     /// Each step moves the chords so far a pixel both ways, and adds the next. What that leaves
     /// between a chord's two outermost copies lies within the taller chords that follow.
     #[inline(always)]
-    fn erode_row<S: Simd>(&self, simd: S, ring: &[StoredRow], centre: usize) -> DealtRow<S> {
-        let mut chord = DealtRow::load(simd, &ring[centre]);
+    fn erode_row<S: Simd, V: SimdInt<S, Element = u8>>(
+        &self,
+        ring: &[DealtRow<S, V>],
+        centre: usize,
+    ) -> DealtRow<S, V> {
+        let mut chord = ring[centre];
         let mut disk = chord;
         let (mut above, mut below) = (centre, centre);
         for half_heights in self.half_heights.windows(2) {
             for _ in half_heights[0]..half_heights[1] {
                 above = above.checked_sub(1).unwrap_or(ring.len() - 1);
                 below = if below + 1 < ring.len() { below + 1 } else { 0 };
-                chord = chord.min(DealtRow::load(simd, &ring[above]));
-                chord = chord.min(DealtRow::load(simd, &ring[below]));
+                chord = chord.min(ring[above]).min(ring[below]);
             }
             disk = disk.left().min(disk.right()).min(chord);
         }
@@ -176,11 +190,6 @@ mod tests {
     fn refuses_oversized_disks() {
         assert!(Open::new(Open::LARGEST_RADIUS + 1).is_err());
         assert!(Open::new(usize::MAX).is_err());
-    }
-
-    #[test]
-    fn compiles_for_cuda() {
-        crate::testing::assert_compiles_for_cuda(&PROGRAM);
     }
 }
 

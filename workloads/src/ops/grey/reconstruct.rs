@@ -167,19 +167,13 @@ fn flood(image: &mut Image<u8>, ceiling: &Image<u8>, mut seeds: Buckets) {
         while let Some(pixel) = raised.pop(level).or_else(|| seeds.pop(level)) {
             let (x, y) = (pixel % width, pixel / width);
             let columns = [x.saturating_sub(1), x, (x + 1).min(width - 1)];
-            let rows = [y.saturating_sub(1), y, (y + 1).min(height - 1)].map(|y| y * width);
-            // Tested together, since a branch for each neighbour would be mispredicted too often.
-            let mut lower = 0_u32;
-            for i in 0..9 {
-                let neighbour = rows[i / 3] + columns[i % 3];
-                lower |= u32::from(pixels[neighbour] < level.min(ceiling[neighbour])) << i;
-            }
-            for i in ones(lower.into()) {
-                let neighbour = rows[i / 3] + columns[i % 3];
-                let value = level.min(ceiling[neighbour]);
-                // At the image's edge a neighbour is listed twice.
-                if std::mem::replace(&mut pixels[neighbour], value) != value {
-                    raised.push(value, neighbour);
+            for y in [y.saturating_sub(1), y, (y + 1).min(height - 1)] {
+                for neighbour in columns.map(|x| y * width + x) {
+                    let value = level.min(ceiling[neighbour]);
+                    if value > pixels[neighbour] {
+                        pixels[neighbour] = value;
+                        raised.push(value, neighbour);
+                    }
                 }
             }
         }

@@ -2,10 +2,10 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
+use hetra::OnDevice;
 use hetra::devices::{DeviceError, Queue};
-use hetra::{Buffer, OnDevice};
 
-use super::dealt_row::{DealtRow, SPAN, StoredRow};
+use super::dealt_row::{DealtRow, WIDEST_SPAN};
 use super::stencil::Strip;
 use super::wavefront::{HALO, Wavefront};
 use super::{ParameterError, Scratch, check_length};
@@ -43,7 +43,7 @@ impl ReconstructWithin {
 
     /// Memory taken by [`Self::apply`].
     pub fn host_scratch(&self) -> Scratch {
-        Scratch { fixed: STORED_ROWS * SPAN, per_pixel: 1 }
+        Scratch { fixed: STORED_ROWS * WIDEST_SPAN, per_pixel: 1 }
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
@@ -89,23 +89,20 @@ impl ReconstructWithin {
 #[simd]
 fn dilate<S: Simd>(simd: S, marker: &Image<u8>, ceiling: &Image<u8>, steps: usize) -> Image<u8> {
     let mut result = Image::for_overwrite(marker.dimensions());
-    for strip in Strip::cover(marker.width(), SPAN, steps) {
-        let mut stored = Buffer::<StoredRow>::zeroed(STORED_ROWS);
+    for strip in Strip::cover(marker.width(), DealtRow::<S, S::u8s>::SPAN, steps) {
+        let mut stored = [DealtRow::<S, S::u8s>::zeros(simd); STORED_ROWS];
         let (ceilings, inputs) = stored.split_at_mut(STEPS_PER_PASS);
         let (inputs, _) = inputs.as_chunks_mut::<2>();
         for y in 0..marker.height() + steps {
             let new_ceiling = DealtRow::read(simd, ceiling, &strip, y as isize, 0);
             let mut row = DealtRow::read(simd, marker, &strip, y as isize, 0).min(new_ceiling);
             for (step, last_two) in inputs[..steps].iter_mut().enumerate() {
-                let earlier =
-                    DealtRow::load(simd, &last_two[0]).max(DealtRow::load(simd, &last_two[1]));
-                row.store(&mut last_two[y % 2]);
-                let upright = earlier.max(row);
-                let ceiling = &ceilings[y.wrapping_sub(step + 1) % STEPS_PER_PASS];
-                row = upright.left().max(upright).max(upright.right());
-                row = row.min(DealtRow::load(simd, ceiling));
+                let upright = last_two[0].max(last_two[1]).max(row);
+                last_two[y % 2] = row;
+                let ceiling = ceilings[y.wrapping_sub(step + 1) % STEPS_PER_PASS];
+                row = upright.left().max(upright).max(upright.right()).min(ceiling);
             }
-            new_ceiling.store(&mut ceilings[y % STEPS_PER_PASS]);
+            ceilings[y % STEPS_PER_PASS] = new_ceiling;
             if let Some(y) = y.checked_sub(steps) {
                 row.write(&mut result, &strip, y);
             }

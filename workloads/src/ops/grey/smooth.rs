@@ -10,7 +10,8 @@ use super::stencil::{Border, Stencil, Window};
 use super::{ParameterError, Scratch, check_length, runs};
 use crate::image::Image;
 
-static PROGRAM: Program = Program::new("smooth", &[runs::SOURCE, include_str!("smooth.cl")]);
+pub(super) static PROGRAM: Program =
+    Program::new("smooth", &[runs::SOURCE, include_str!("smooth.cl")]);
 
 /// Between the passes pixels have this many fraction bits, which lets two add up in 16 bits.
 const FRACTION_BITS: u32 = 7;
@@ -255,11 +256,6 @@ mod tests {
         for sigma in [-1.0, 20.1, f64::NAN, f64::INFINITY] {
             assert!(Smooth::new(sigma).is_err(), "{sigma}");
         }
-    }
-
-    #[test]
-    fn compiles_for_cuda() {
-        crate::testing::assert_compiles_for_cuda(&PROGRAM);
     }
 }
 

@@ -8,7 +8,8 @@ use hetra::devices::{DeviceError, Program, Queue, args};
 use super::runs;
 use crate::image::Image;
 
-static PROGRAM: Program = Program::new("subtract", &[runs::SOURCE, include_str!("subtract.cl")]);
+pub(super) static PROGRAM: Program =
+    Program::new("subtract", &[runs::SOURCE, include_str!("subtract.cl")]);
 
 /// Takes one image from another, stopping at zero. Its reach is 0 and it needs no scratch memory.
 #[derive(Clone, Copy, Debug)]
@@ -64,11 +65,6 @@ mod tests {
                 Image::from_fn(a.dimensions(), |x, y| a.get(x, y).max(b.get(x, y)) - a.get(x, y));
             assert_eq!(Subtract.apply(&b, &a), plain);
         }
-    }
-
-    #[test]
-    fn compiles_for_cuda() {
-        crate::testing::assert_compiles_for_cuda(&PROGRAM);
     }
 }
 

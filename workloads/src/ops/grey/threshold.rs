@@ -9,7 +9,8 @@ use super::runs;
 use crate::image::Image;
 use crate::mask::Mask;
 
-static PROGRAM: Program = Program::new("threshold", &[runs::SOURCE, include_str!("threshold.cl")]);
+pub(super) static PROGRAM: Program =
+    Program::new("threshold", &[runs::SOURCE, include_str!("threshold.cl")]);
 
 /// Selects the pixels above a level. Its reach is 0 and it needs no scratch memory.
 #[derive(Clone, Copy, Debug)]
@@ -70,11 +71,6 @@ mod tests {
                 }
             }
         }
-    }
-
-    #[test]
-    fn compiles_for_cuda() {
-        crate::testing::assert_compiles_for_cuda(&PROGRAM);
     }
 }
 

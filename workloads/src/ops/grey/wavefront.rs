@@ -6,7 +6,8 @@ use hetra::devices::{DeviceBuffer, DeviceError, Grid, Program, Queue, args};
 use super::{Scratch, runs};
 use crate::image::Image;
 
-static PROGRAM: Program = Program::new("wavefront", &[runs::SOURCE, include_str!("wavefront.cl")]);
+pub(super) static PROGRAM: Program =
+    Program::new("wavefront", &[runs::SOURCE, include_str!("wavefront.cl")]);
 
 /// A pass of at most this many steps does exactly that many dilations.
 pub(super) const HALO: usize = 16;
@@ -90,13 +91,5 @@ impl<'a> Wavefront<'a> {
 
     pub(super) fn into_image(self) -> OnDevice<Image<u8>> {
         self.latest
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn compiles_for_cuda() {
-        crate::testing::assert_compiles_for_cuda(&super::PROGRAM);
     }
 }
