@@ -5,9 +5,8 @@ use std::time::Instant;
 
 use hetra::{Data, Linear, Operation, PipelineBuilder};
 
+use super::AnalysisError;
 use super::job::{Job, describe};
-use super::record::RUN_FILE;
-use super::{AnalysisError, Outcome};
 use crate::output::{AtomicFile, Block, Format, OutputError, csv};
 
 /// A number takes at most this many times as many bytes in CSV as in a block, with its share of ids.
@@ -27,27 +26,11 @@ impl Data for Numbered {
 }
 
 impl Job<'_> {
-    pub(super) fn assemble(mut self, blocks: &[Block]) -> Result<Outcome, AnalysisError> {
-        let wanted = self.analysis.formats.contains(&Format::Csv);
-        let table = wanted.then(|| self.write_table(blocks)).transpose()?;
+    /// The finished files, which do not have their names yet.
+    pub(super) fn assemble(&mut self, blocks: &[Block]) -> Result<Vec<AtomicFile>, AnalysisError> {
         self.record.objects = blocks.iter().map(|block| block.rows as u64).sum();
-        self.record.seconds = self.started.elapsed().as_secs_f64();
-
-        // Both are written in full before either replaces an earlier run's.
-        let path = self.folder.path().join(RUN_FILE);
-        let mut record = AtomicFile::create(&path)?;
-        serde_json::to_writer_pretty(&mut record, &self.record)
-            .map_err(std::io::Error::from)
-            .and_then(|()| writeln!(record))
-            .and_then(|()| record.flush())
-            .map_err(|cause| OutputError::from_io(&path, cause))?;
-        table.map(AtomicFile::commit).transpose()?;
-        record.commit()?;
-        Ok(Outcome {
-            folder: self.folder.path().to_owned(),
-            record: self.record,
-            trace: self.trace,
-        })
+        let wanted = self.analysis.formats.contains(&Format::Csv);
+        wanted.then(|| self.write_table(blocks)).into_iter().collect()
     }
 
     /// Encodes blocks in parallel and appends them in order.
@@ -55,7 +38,7 @@ impl Job<'_> {
         let began = Instant::now();
         let store = self.blocks.clone();
         let encode = move |&Numbered { block, first_id, is_first }: &Numbered| {
-            let table = store.load(&block)?;
+            let table = store.load(&block)?.table;
             let rows = csv::rows(&table, first_id);
             Ok::<_, OutputError>(if is_first { [csv::header(&table), rows].concat() } else { rows })
         };

@@ -12,6 +12,7 @@
 //! ```
 
 mod assemble;
+mod commit;
 mod error;
 mod folder;
 mod job;
@@ -132,6 +133,7 @@ impl Analysis {
         job.prepare()?;
         let blocks = job.analyse_tiles(&mut progress)?;
         progress(Progress::Assembling);
-        job.assemble(&blocks)
+        let files = job.assemble(&blocks)?;
+        job.commit(files)
     }
 }

@@ -8,8 +8,11 @@ use super::{Catalog, Context, Statistics};
 use crate::features::{
     Objects, Outlines, level_columns_memory, shape_columns, shape_columns_memory,
 };
-use crate::output::Block;
+use crate::output::{Block, Findings};
 use crate::table::Table;
+
+/// Room for a run in every four pixels. Dense tissue has one in fifty.
+const FOOTPRINT_BYTES: Linear = Linear::per_unit(3.0);
 
 impl Data for Block {}
 
@@ -33,13 +36,15 @@ fn write(mpp: f64, context: &Context) -> AnyOperation {
                 format!("two columns are called `{}`; change a `prefix`", twice.name).into()
             );
         }
-        Ok(blocks.save(&Table { columns })?)
+        let footprints = inputs.get::<Objects>(0).into();
+        Ok(blocks.save(&Findings { table: Table { columns }, footprints })?)
     };
     let min_area = context.smallest_object.get();
     let levels = std::iter::repeat_n(level_columns_memory(min_area), input_count - 2);
     let table: Linear = levels.chain([shape_columns_memory(min_area)]).map(Linear::from).sum();
+    let findings: Linear = [table, FOOTPRINT_BYTES].into_iter().sum();
     AnyOperation::new("write", types, save)
         .cpu_time(Linear::per_unit(0.2))
-        // The table and its encoding exist at once.
-        .host_scratch([table, table].into_iter().sum())
+        // The findings and their encoding exist at once.
+        .host_scratch([findings, findings].into_iter().sum())
 }

@@ -1,4 +1,4 @@
-//! A table as bytes, exactly and the same on any machine.
+//! A tile's findings as bytes, exactly and the same on any machine.
 //!
 //! Numbers are little-endian. A block holds:
 //!
@@ -8,8 +8,11 @@
 //! | 4 | The format's version |
 //! | 8, 8 | The numbers of rows and of columns |
 //! | | For each column: its kind (1), its name's length (8), its name in UTF-8, its values |
+//! | | For each row: its object's number of runs (4) |
+//! | | For each run: its row, first column and end (4 each) |
 //! | 4 | The CRC-32 of all of the above |
 
+use super::{Findings, Footprints, SlideRun};
 use crate::table::{Column, Table, Values};
 
 const MAGIC: [u8; 4] = *b"HTRB";
@@ -20,7 +23,7 @@ const INTEGERS: u8 = 1;
 const FLOATS: u8 = 2;
 const DOUBLES: u8 = 3;
 
-/// Why bytes are not a table.
+/// Why bytes are not a block.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     /// They were cut short or altered.
@@ -31,10 +34,11 @@ pub enum DecodeError {
     Version(u32),
 }
 
-/// The table as a block.
-pub fn encode(table: &Table) -> Vec<u8> {
+/// The findings as a block.
+pub fn encode(Findings { table, footprints }: &Findings) -> Vec<u8> {
     let (rows, columns) = (table.rows(), table.columns.len());
-    let mut bytes = Vec::with_capacity(columns * (rows * 5 + 64));
+    let mut bytes =
+        Vec::with_capacity((columns + 1) * (rows * 5 + 64) + size_of_val(&footprints.runs[..]));
     bytes.extend(MAGIC);
     bytes.extend(VERSION.to_le_bytes());
     bytes.extend((rows as u64).to_le_bytes());
@@ -47,6 +51,8 @@ pub fn encode(table: &Table) -> Vec<u8> {
             Values::Doubles(values) => put(&mut bytes, DOUBLES, name, values, f64::to_le_bytes),
         }
     }
+    append(&mut bytes, &footprints.counts, u32::to_le_bytes);
+    append(&mut bytes, bytemuck::cast_slice(&footprints.runs), u32::to_le_bytes);
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     bytes
 }
@@ -61,6 +67,14 @@ fn put<T: Copy, const N: usize>(
     bytes.push(kind);
     bytes.extend((name.len() as u64).to_le_bytes());
     bytes.extend(name.as_bytes());
+    append(bytes, values, to_bytes);
+}
+
+fn append<T: Copy, const N: usize>(
+    bytes: &mut Vec<u8>,
+    values: &[T],
+    to_bytes: impl Fn(T) -> [u8; N],
+) {
     let start = bytes.len();
     bytes.resize(start + values.len() * N, 0);
     for (place, &value) in bytes[start..].as_chunks_mut().0.iter_mut().zip(values) {
@@ -68,15 +82,15 @@ fn put<T: Copy, const N: usize>(
     }
 }
 
-/// The table that [`encode`] was given.
-pub fn decode(bytes: &[u8]) -> Result<Table, DecodeError> {
+/// The findings that [`encode`] was given.
+pub fn decode(bytes: &[u8]) -> Result<Findings, DecodeError> {
     let (content, checksum) = bytes.split_last_chunk().ok_or(DecodeError::Damaged)?;
     let mut unread = Unread(content);
     if crc32fast::hash(content).to_le_bytes() != *checksum || unread.array() != Some(MAGIC) {
         return Err(DecodeError::Damaged);
     }
     match unread.array().map(u32::from_le_bytes).ok_or(DecodeError::Damaged)? {
-        VERSION => unread.table().ok_or(DecodeError::Damaged),
+        VERSION => unread.findings().ok_or(DecodeError::Damaged),
         other => Err(DecodeError::Version(other)),
     }
 }
@@ -85,10 +99,17 @@ pub fn decode(bytes: &[u8]) -> Result<Table, DecodeError> {
 struct Unread<'a>(&'a [u8]);
 
 impl Unread<'_> {
-    fn table(&mut self) -> Option<Table> {
+    fn findings(&mut self) -> Option<Findings> {
         let (rows, columns) = (self.count()?, self.count()?);
         let columns = (0..columns).map(|_| self.column(rows)).collect::<Option<_>>()?;
-        self.0.is_empty().then_some(Table { columns })
+        let counts = self.values(rows, u32::from_le_bytes)?;
+        let runs = counts.iter().map(|&count| count as usize).sum();
+        let runs = self.values(runs, |bytes: [u8; size_of::<SlideRun>()]| {
+            let [y, start, end] = bytemuck::cast::<_, [[u8; 4]; 3]>(bytes).map(u32::from_le_bytes);
+            SlideRun { y, start, end }
+        })?;
+        let footprints = Footprints { counts, runs };
+        self.0.is_empty().then_some(Findings { table: Table { columns }, footprints })
     }
 
     fn column(&mut self, rows: usize) -> Option<Column> {
@@ -139,23 +160,27 @@ mod tests {
         for table in
             [Table::default(), random_table(1, 0), random_table(2, 1), random_table(3, 999)]
         {
-            assert_eq!(decode(&encode(&table)), Ok(table));
+            let findings = Findings::from(table);
+            assert_eq!(decode(&encode(&findings)), Ok(findings));
         }
     }
 
     #[test]
     fn version_1_keeps_its_bytes() {
         let column = Column { name: "a".into(), values: Values::Floats(vec![f32::NAN]) };
-        let block = encode(&Table { columns: vec![column] });
+        let runs = vec![SlideRun { y: 7, start: 8, end: 9 }];
+        let footprints = Footprints { counts: vec![1], runs };
+        let block = encode(&Findings { table: Table { columns: vec![column] }, footprints });
         let one = [1, 0, 0, 0, 0, 0, 0, 0];
         let content = [&b"HTRB\x01\0\0\0"[..], &one, &one, &[2], &one, b"a\0\0\xC0\x7F"].concat();
-        assert_eq!(block[..block.len() - 4], content);
+        let footprints = [1, 7, 8, 9].map(u32::to_le_bytes).concat();
+        assert_eq!(block[..block.len() - 4], [content, footprints].concat());
         assert_eq!(encode(&decode(&block).unwrap()), block);
     }
 
     #[test]
     fn any_cut_or_changed_byte_is_detected() {
-        let block = encode(&random_table(4, 20));
+        let block = encode(&random_table(4, 20).into());
         for offset in 0..block.len() {
             assert_eq!(decode(&block[..offset]), Err(DecodeError::Damaged));
             let mut changed = block.clone();
@@ -167,7 +192,7 @@ mod tests {
 
     #[test]
     fn a_right_checksum_does_not_excuse_wrong_fields() {
-        let block = encode(&random_table(5, 20));
+        let block = encode(&random_table(5, 20).into());
         let with_byte = |offset: usize, byte| {
             let mut changed = block.clone();
             changed[offset] = byte;

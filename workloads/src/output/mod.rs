@@ -6,6 +6,7 @@
 mod atomic_file;
 pub mod block;
 pub mod csv;
+mod findings;
 mod format;
 mod store;
 
@@ -13,6 +14,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use atomic_file::AtomicFile;
+pub use findings::{Findings, Footprints, SlideRun};
 pub use format::{Format, UnknownFormat};
 pub use store::{Block, BlockStore};
 

@@ -6,8 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{OutputError, block};
-use crate::table::Table;
+use super::{Findings, OutputError, block};
 
 /// The place of a saved table in its [`BlockStore`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,17 +37,17 @@ impl BlockStore {
         Ok(Self { folder: folder.to_owned(), file, end: AtomicU64::new(0) })
     }
 
-    /// Saves a table.
-    pub fn save(&self, table: &Table) -> Result<Block, OutputError> {
-        let bytes = block::encode(table);
+    /// Saves a tile's findings.
+    pub fn save(&self, findings: &Findings) -> Result<Block, OutputError> {
+        let bytes = block::encode(findings);
         let offset = self.end.fetch_add(bytes.len() as u64, Ordering::Relaxed);
         let written = self.file.write_all_at(&bytes, offset);
         written.map_err(|cause| OutputError::from_io(&self.folder, cause))?;
-        Ok(Block { rows: table.rows(), bytes: bytes.len(), offset })
+        Ok(Block { rows: findings.table.rows(), bytes: bytes.len(), offset })
     }
 
-    /// Loads a table that this store saved.
-    pub fn load(&self, block: &Block) -> Result<Table, OutputError> {
+    /// Loads findings that this store saved.
+    pub fn load(&self, block: &Block) -> Result<Findings, OutputError> {
         let mut bytes = vec![0; block.bytes];
         self.file
             .read_exact_at(&mut bytes, block.offset)
@@ -69,10 +68,11 @@ mod tests {
         std::thread::scope(|scope| {
             for seed in 0..4 {
                 scope.spawn(move || {
-                    let saved = (0..100).map(|rows| store.save(&random_table(seed, rows)).unwrap());
+                    let saved =
+                        (0..100).map(|rows| store.save(&random_table(seed, rows).into()).unwrap());
                     for (rows, block) in Vec::from_iter(saved).iter().enumerate().rev() {
                         assert_eq!(block.rows, rows);
-                        assert_eq!(store.load(block).unwrap(), random_table(seed, rows));
+                        assert_eq!(store.load(block).unwrap().table, random_table(seed, rows));
                     }
                 });
             }
@@ -87,7 +87,7 @@ mod tests {
         assert!(error.to_string().contains("absent"), "{error}");
 
         let store = BlockStore::create(&folder).unwrap();
-        let block = store.save(&random_table(0, 10)).unwrap();
+        let block = store.save(&random_table(0, 10).into()).unwrap();
         store.file.write_all_at(b"damage", 50).unwrap();
         let error = store.load(&block).unwrap_err().to_string();
         assert!(error.ends_with(&format!("{}: the block is damaged", folder.path().display())));
