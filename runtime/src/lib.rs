@@ -64,3 +64,7 @@ pub mod policy {
         TaskMap, View, WorkerId,
     };
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Manual;
