@@ -65,8 +65,8 @@ pub(super) fn register(catalog: &mut Catalog) {
     catalog.register("outline", |_, context| {
         Ok(Operation::new("outline", outline)
             .cpu_time(Linear::per_unit(0.3))
-            .output_bytes(Outlines::memory(context.smallest_object.get()).into())
-            .host_scratch(Outlines::SCRATCH.into()))
+            .output_bytes(Outlines::memory(context.smallest_object.get()))
+            .host_scratch(Outlines::SCRATCH))
     });
     catalog.register("stain_statistics", |settings, context| {
         let prefix: String = settings.get("prefix")?;
@@ -95,9 +95,9 @@ fn objects(select: Select) -> Operation<(Image<u32>, Tile), Objects> {
         })
         .cpu_time(Linear::per_unit(0.5))
         .speedup(5.0)
-        .output_bytes(select.output_memory().into())
-        .host_scratch(select.host_scratch().into())
-        .device_scratch(select.device_scratch().into())
+        .output_bytes(select.output_memory())
+        .host_scratch(select.host_scratch())
+        .device_scratch(select.device_scratch())
 }
 
 fn statistics(
@@ -118,5 +118,5 @@ fn statistics(
         },
     )
     .cpu_time(Linear::per_unit(0.3))
-    .output_bytes(Summarize::output_memory(min_area).into())
+    .output_bytes(Summarize::output_memory(min_area))
 }

@@ -12,8 +12,6 @@ use std::sync::Arc;
 
 use hetra::{AnyOperation, BoxError, Linear};
 
-use crate::features::Memory;
-use crate::ops::grey::Scratch;
 use crate::output::BlockStore;
 use crate::recipe::Settings;
 use crate::slide::Slide;
@@ -100,20 +98,8 @@ macro_rules! pixel_operation {
             .cpu_time(hetra::Linear::per_unit($ns))
             .speedup($speedup)
             .output_bytes($bytes)
-            .host_scratch(host.into())
-            .device_scratch(device.into())
+            .host_scratch(host)
+            .device_scratch(device)
     }};
 }
 use pixel_operation;
-
-impl From<Scratch> for Linear {
-    fn from(Scratch { fixed, per_pixel }: Scratch) -> Self {
-        Self { fixed: fixed as f64, per_unit: per_pixel as f64 }
-    }
-}
-
-impl From<Memory> for Linear {
-    fn from(Memory { fixed, per_pixel }: Memory) -> Self {
-        Self { fixed: fixed as f64, per_unit: per_pixel }
-    }
-}

@@ -41,7 +41,7 @@ fn write(mpp: f64, context: &Context) -> AnyOperation {
     };
     let min_area = context.smallest_object.get();
     let levels = std::iter::repeat_n(level_columns_memory(min_area), input_count - 2);
-    let table: Linear = levels.chain([shape_columns_memory(min_area)]).map(Linear::from).sum();
+    let table: Linear = levels.chain([shape_columns_memory(min_area)]).sum();
     let findings: Linear = [table, FOOTPRINT_BYTES].into_iter().sum();
     AnyOperation::new("write", types, save)
         .cpu_time(Linear::per_unit(0.2))

@@ -13,7 +13,7 @@ pub use shape::{shape_columns, shape_columns_memory};
 use crate::table::{Column, Values};
 
 /// Room for the names and handles of one group of columns.
-const NAMES_BYTES: usize = 4096;
+const NAMES_BYTES: f64 = 4096.0;
 
 /// A column for each name, from a row of values for each object.
 fn float_columns<const N: usize>(

@@ -11,7 +11,6 @@ mod conformance;
 mod histogram;
 mod hull;
 mod log2;
-mod memory;
 mod objects;
 mod outline;
 mod runs;
@@ -22,12 +21,19 @@ mod summarize;
 #[cfg(test)]
 mod testing;
 
+use hetra::Linear;
+
 pub use columns::{
     gradient_columns, level_columns_memory, shape_columns, shape_columns_memory, stain_columns,
 };
-pub use memory::Memory;
 pub use objects::{Objects, Run};
 pub use outline::{Outlines, outline};
 pub use select::Select;
 pub use summaries::Summaries;
 pub use summarize::Summarize;
+
+/// Room for `bytes` an object when none is smaller than `min_area` pixels. Like every bound on
+/// memory here, it goes by the [padded area](crate::image::Dimensions::padded_area) of the window.
+fn per_object(bytes: usize, min_area: u32) -> Linear {
+    Linear::per_unit(bytes as f64 / f64::from(min_area.max(1)))
+}

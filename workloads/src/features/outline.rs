@@ -3,11 +3,11 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_4};
 
 use bytemuck::{Pod, Zeroable};
-use hetra::{Buffer, Data};
+use hetra::{Buffer, Data, Linear};
 
 use super::hull::Hull;
 use super::objects::{Objects, Run};
-use super::{Memory, Select};
+use super::{Select, per_object};
 
 /// Counts that describe one object's boundary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -38,11 +38,11 @@ pub struct Outlines {
 
 impl Outlines {
     /// The most that [`outline`] takes besides its result: a hull's two sides, twice while they grow.
-    pub const SCRATCH: Memory = Memory { fixed: 32 * Select::MAX_SIDE, per_pixel: 0.0 };
+    pub const SCRATCH: Linear = Linear::fixed(32.0 * Select::MAX_SIDE as f64);
 
     /// The most that the outlines of objects of `min_area` or more take.
-    pub fn memory(min_area: u32) -> Memory {
-        Memory::per_object(size_of::<Outline>(), min_area)
+    pub fn memory(min_area: u32) -> Linear {
+        per_object(size_of::<Outline>(), min_area)
     }
 }
 

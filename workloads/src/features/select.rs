@@ -4,10 +4,10 @@ mod device;
 #[cfg(test)]
 mod tests;
 
-use hetra::Buffer;
+use hetra::{Buffer, Linear};
 
-use super::Memory;
 use super::objects::{Layout, Objects, Run};
+use super::per_object;
 use super::runs::LabelledRuns;
 use super::shape::Shape;
 use crate::image::{Dimensions, Image, Tile};
@@ -43,14 +43,19 @@ impl Select {
     }
 
     /// The most that the result takes, on the host or a device.
-    pub fn output_memory(&self) -> Memory {
-        Memory::per_object(size_of::<Shape>(), self.min_area).plus(0, size_of::<Run>() as f64)
+    pub fn output_memory(&self) -> Linear {
+        self.shapes_and(size_of::<Run>() as f64)
     }
 
     /// The most that [`Self::apply`] takes besides.
-    pub fn host_scratch(&self) -> Memory {
+    pub fn host_scratch(&self) -> Linear {
         // A run, an area and a word of the index for each pixel; and rows of runs to spare.
-        Memory::per_object(size_of::<Shape>(), self.min_area).plus(80 * Self::MAX_SIDE, 12.25)
+        self.shapes_and(12.25).plus(80.0 * Self::MAX_SIDE as f64)
+    }
+
+    /// Room for every shape, and this many bytes more for each pixel.
+    fn shapes_and(&self, per_pixel: f64) -> Linear {
+        Linear::per_unit(per_object(size_of::<Shape>(), self.min_area).per_unit + per_pixel)
     }
 
     /// Sums the objects that are large enough, and numbers their runs afresh. The runs of the

@@ -8,11 +8,11 @@ use std::hint::black_box;
 
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
-use hetra::{Buffer, Data, Portable};
+use hetra::{Buffer, Data, Linear, Portable};
 
-use super::Memory;
 use super::histogram::Histogram;
 use super::objects::{Layout, Objects, Run};
+use super::per_object;
 use super::summaries::{Summaries, Summary};
 use crate::image::{Dimensions, Image};
 use crate::ops::grey::Deconvolve;
@@ -62,8 +62,8 @@ impl Summarize {
     }
 
     /// The most that the result takes, on the host or a device, for objects of `min_area` or more.
-    pub fn output_memory(min_area: u32) -> Memory {
-        Memory::per_object(size_of::<Summary>(), min_area)
+    pub fn output_memory(min_area: u32) -> Linear {
+        per_object(size_of::<Summary>(), min_area)
     }
 }
 

@@ -1,10 +1,12 @@
 //! Statistics of the levels under an object.
 
+use hetra::Linear;
+
 use super::{NAMES_BYTES, float_columns};
 use crate::features::log2::{FRACTION_BITS, count_log};
 use crate::features::summaries::Summary;
 use crate::features::summarize::slope_per_level;
-use crate::features::{Memory, Summaries};
+use crate::features::{Summaries, per_object};
 use crate::ops::grey::Deconvolve;
 use crate::table::Column;
 
@@ -26,8 +28,8 @@ pub fn gradient_columns(prefix: &str, summaries: &Summaries, mpp: f64) -> Vec<Co
 }
 
 /// The most that [`stain_columns`] or [`gradient_columns`] takes, for objects of `min_area` or more.
-pub fn level_columns_memory(min_area: u32) -> Memory {
-    Memory::per_object((STATISTICS + 1) * 4, min_area).plus(NAMES_BYTES, 0.0)
+pub fn level_columns_memory(min_area: u32) -> Linear {
+    per_object((STATISTICS + 1) * 4, min_area).plus(NAMES_BYTES)
 }
 
 fn statistics_columns(prefix: &str, unit: &str, summaries: &Summaries, step: f64) -> Vec<Column> {

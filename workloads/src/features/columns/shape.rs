@@ -2,10 +2,12 @@
 
 use std::f64::consts::PI;
 
+use hetra::Linear;
+
 use super::{NAMES_BYTES, float_columns};
 use crate::features::outline::Outline;
 use crate::features::shape::Shape;
-use crate::features::{Memory, Objects, Outlines};
+use crate::features::{Objects, Outlines, per_object};
 use crate::image::Rect;
 use crate::table::{Column, Values};
 
@@ -57,8 +59,8 @@ pub fn shape_columns(objects: &Objects, outlines: &Outlines, mpp: f64) -> Vec<Co
 }
 
 /// The most that [`shape_columns`] takes, for objects of `min_area` or more.
-pub fn shape_columns_memory(min_area: u32) -> Memory {
-    Memory::per_object(2 * 8 + (5 + FORM.len()) * 4 + 1, min_area).plus(NAMES_BYTES, 0.0)
+pub fn shape_columns_memory(min_area: u32) -> Linear {
+    per_object(2 * 8 + (5 + FORM.len()) * 4 + 1, min_area).plus(NAMES_BYTES)
 }
 
 /// The sum is moved to the slide's origin before anything is rounded, so the window leaves no trace.

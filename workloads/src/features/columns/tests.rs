@@ -153,8 +153,9 @@ fn columns_fit_their_stated_memory() {
         Values::Doubles(values) => 8 * values.capacity(),
     };
     let taken: usize = all_columns(&objects, &plane(size, 0)).iter().map(bytes).sum();
-    let stated = shape_columns_memory(1).bytes(size) + level_columns_memory(1).bytes(size);
-    assert_eq!(taken + 2 * NAMES_BYTES, stated);
+    let stated = shape_columns_memory(1).whole(size.padded_area() as u64) as usize
+        + level_columns_memory(1).whole(size.padded_area() as u64) as usize;
+    assert_eq!(taken + 2 * NAMES_BYTES as usize, stated);
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! [`Select`] on a device. The host waits once, to learn the size of the result.
 
-use hetra::OnDevice;
 use hetra::devices::{DeviceError, Grid, Program, Queue, args};
+use hetra::{Linear, OnDevice};
 
 use super::{Select, check_window};
 use crate::features::objects::{Layout, OBJECTS_SOURCE};
 use crate::features::shape::Shape;
-use crate::features::{Memory, Objects, Run};
+use crate::features::{Objects, Run};
 use crate::image::{Image, Tile};
 use crate::ops::scan::{Scan, scan_on_device};
 
@@ -71,9 +71,9 @@ impl Select {
     }
 
     /// The most that [`Self::apply_on_device`] takes of the device besides its result.
-    pub fn device_scratch(&self) -> Memory {
+    pub fn device_scratch(&self) -> Linear {
         // A run, its label and a slot for each pixel, and the spans with what their scan needs.
-        Memory::per_object(size_of::<Shape>(), self.min_area).plus(4096, 16.26)
+        self.shapes_and(16.26).plus(4096.0)
     }
 }
 

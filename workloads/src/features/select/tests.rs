@@ -30,7 +30,10 @@ fn assert_plain(labels: &Image<u32>, tile: &Tile, min_area: u32) {
     let objects = select.apply(labels, tile);
     let expected = plain(labels, tile, min_area);
     assert_eq!(objects.len(), expected.len(), "{labels:?}");
-    assert!(objects.bytes() <= select.output_memory().bytes(labels.dimensions()));
+    assert!(
+        objects.bytes()
+            <= select.output_memory().whole(labels.dimensions().padded_area() as u64) as usize
+    );
     for ((runs, shape), pixels) in objects.runs().zip(objects.shapes()).zip(expected) {
         let found = runs.iter().flat_map(|r| (r.start..r.end).map(|x| (x.into(), r.y.into())));
         assert!(found.eq(pixels.iter().copied()));

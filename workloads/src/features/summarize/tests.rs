@@ -31,7 +31,11 @@ fn matches_sorting_each_object_s_pixels() {
         let summaries = Summarize { edge_level: edge_level.into() }.apply(&objects, &plane);
         let expected = objects.runs().map(|runs| plain(runs, &plane, edge_level));
         assert_eq!(summaries.records, expected.collect(), "{labels:?}");
-        assert!(summaries.bytes() <= Summarize::output_memory(1).bytes(labels.dimensions()));
+        assert!(
+            summaries.bytes()
+                <= Summarize::output_memory(1).whole(labels.dimensions().padded_area() as u64)
+                    as usize
+        );
     }
 }
 

@@ -1,11 +1,11 @@
 //! Removal of small components.
 
 use hetra::devices::{DeviceError, Queue};
-use hetra::{Buffer, OnDevice};
+use hetra::{Buffer, Linear, OnDevice};
 
 use super::components::Shapes;
 use super::device::{ComponentFilter, Side, program_on_runs};
-use super::{Connectivity, Scratch, scratch};
+use super::{Connectivity, scratch};
 use crate::mask::Mask;
 
 pub(super) static AREA_FILTER: ComponentFilter = ComponentFilter {
@@ -31,7 +31,7 @@ impl AreaFilter {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
+    pub fn host_scratch(&self) -> Linear {
         scratch(9)
     }
 
@@ -45,7 +45,7 @@ impl AreaFilter {
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
+    pub fn device_scratch(&self) -> Linear {
         AREA_FILTER.scratch()
     }
 

@@ -1,9 +1,9 @@
 //! What the device forms share: a mask's layout, and the forest of its runs.
 
-use hetra::OnDevice;
 use hetra::devices::{DeviceBuffer, DeviceError, Grid, Program, Queue, args};
+use hetra::{Linear, OnDevice};
 
-use super::{Connectivity, Scratch, check_size, scratch};
+use super::{Connectivity, check_size, scratch};
 use crate::image::Dimensions;
 use crate::mask::Mask;
 
@@ -85,7 +85,7 @@ pub(super) struct ComponentFilter {
 }
 
 impl ComponentFilter {
-    pub(super) fn scratch(&self) -> Scratch {
+    pub(super) fn scratch(&self) -> Linear {
         scratch(2 * (1 + self.values_per_node))
     }
 

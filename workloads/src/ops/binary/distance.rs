@@ -3,13 +3,14 @@
 use fearless_simd::{Level, dispatch, mask8x64, mask16x32, prelude::*, u8x64, u16x32};
 use fearless_simd_macros::simd;
 use hetra::devices::{DeviceError, Program, Queue, args};
-use hetra::{Buffer, OnDevice};
+use hetra::{Buffer, Linear, OnDevice};
 
 use super::chunks::{CHUNK, load, select, store};
 use super::device::{over_tiles, sides};
-use super::{ParameterError, Scratch, check_length, scratch};
+use super::scratch;
 use crate::image::Image;
 use crate::mask::Mask;
+use crate::ops::{ParameterError, check_length};
 
 pub(super) static DISTANCE: Program =
     Program::new("distance", &[include_str!("words.cl"), include_str!("distance.cl")]);
@@ -37,7 +38,7 @@ impl DistanceTransform {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
+    pub fn host_scratch(&self) -> Linear {
         scratch(5)
     }
 
@@ -47,8 +48,8 @@ impl DistanceTransform {
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
-        Scratch::NONE
+    pub fn device_scratch(&self) -> Linear {
+        Linear::default()
     }
 
     /// [`Self::apply`] on a device.

@@ -1,11 +1,11 @@
 //! Filling of holes.
 
 use hetra::devices::{DeviceError, Queue};
-use hetra::{Buffer, OnDevice};
+use hetra::{Buffer, Linear, OnDevice};
 
 use super::components::Shapes;
 use super::device::{ComponentFilter, Side, program_on_runs};
-use super::{Connectivity, Scratch, scratch};
+use super::{Connectivity, scratch};
 use crate::image::Dimensions;
 use crate::mask::Mask;
 
@@ -32,7 +32,7 @@ impl FillHoles {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
+    pub fn host_scratch(&self) -> Linear {
         scratch(15)
     }
 
@@ -58,7 +58,7 @@ impl FillHoles {
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
+    pub fn device_scratch(&self) -> Linear {
         FILL_HOLES.scratch()
     }
 

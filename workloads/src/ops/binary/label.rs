@@ -1,13 +1,13 @@
 //! Connected-component labelling.
 
 use fearless_simd::{Level, dispatch};
-use hetra::OnDevice;
 use hetra::devices::{DeviceError, Grid, Program, Queue, args};
+use hetra::{Linear, OnDevice};
 
 use super::components::Components;
 use super::device::{Side, connect, node_bytes, over_words, program_on_runs, sides};
 use super::segments::paint;
-use super::{Connectivity, Scratch, scratch};
+use super::{Connectivity, scratch};
 use crate::image::Image;
 use crate::mask::Mask;
 
@@ -26,7 +26,7 @@ impl Label {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
+    pub fn host_scratch(&self) -> Linear {
         scratch(5)
     }
 
@@ -38,7 +38,7 @@ impl Label {
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
+    pub fn device_scratch(&self) -> Linear {
         scratch(4)
     }
 

@@ -22,7 +22,8 @@ mod segments;
 mod smooth_distance;
 mod watershed;
 
-use super::grey::{ParameterError, Scratch, check_length};
+use hetra::Linear;
+
 use crate::image::Dimensions;
 
 pub use area_filter::AreaFilter;
@@ -43,6 +44,6 @@ fn check_size(size: Dimensions) {
 }
 
 /// Scratch memory whose fixed part covers margins and the rounding of each allocation.
-const fn scratch(per_pixel: usize) -> Scratch {
-    Scratch { fixed: 16 << 10, per_pixel }
+const fn scratch(per_pixel: usize) -> Linear {
+    Linear::per_unit(per_pixel as f64).plus(16_384.0)
 }

@@ -2,13 +2,14 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
-use hetra::OnDevice;
 use hetra::devices::{DeviceError, Program, Queue, args};
+use hetra::{Linear, OnDevice};
 
 use super::device::{Side, over_words, sides};
-use super::{ParameterError, Scratch, check_length, scratch};
+use super::scratch;
 use crate::image::Image;
 use crate::mask::Mask;
+use crate::ops::{ParameterError, check_length};
 
 pub(super) static OPENING: Program =
     Program::new("mask opening", &[include_str!("words.cl"), include_str!("opening.cl")]);
@@ -33,7 +34,7 @@ impl Opening {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
+    pub fn host_scratch(&self) -> Linear {
         scratch(1)
     }
 
@@ -45,7 +46,7 @@ impl Opening {
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
+    pub fn device_scratch(&self) -> Linear {
         scratch(1)
     }
 

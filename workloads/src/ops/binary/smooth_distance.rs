@@ -2,13 +2,14 @@
 
 use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*, u16x32, u32x16};
 use fearless_simd_macros::simd;
-use hetra::OnDevice;
 use hetra::devices::{DeviceError, Program, Queue, args};
+use hetra::{Linear, OnDevice};
 
 use super::chunks::{CHUNK, RecentRows, load, select, store};
 use super::device::{over_tiles, sides};
-use super::{ParameterError, Scratch, check_length, scratch};
+use super::scratch;
 use crate::image::Image;
+use crate::ops::{ParameterError, check_length};
 
 pub(super) static SMOOTH_DISTANCE: Program =
     Program::new("smooth distance", &[include_str!("smooth_distance.cl")]);
@@ -57,7 +58,7 @@ impl SmoothDistance {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
+    pub fn host_scratch(&self) -> Linear {
         scratch(7)
     }
 
@@ -67,7 +68,7 @@ impl SmoothDistance {
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
+    pub fn device_scratch(&self) -> Linear {
         scratch(0)
     }
 

@@ -11,14 +11,15 @@ use std::cmp::Reverse;
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use hetra::devices::{DeviceError, Program, Queue};
-use hetra::{Buffer, OnDevice};
+use hetra::{Buffer, Linear, OnDevice};
 
 use self::basins::Basins;
 use self::slopes::Slopes;
 use super::segments::{find_root, paint};
-use super::{ParameterError, Scratch, SmoothDistance, check_length, scratch};
+use super::{SmoothDistance, scratch};
 use crate::image::Image;
 use crate::mask::ones;
+use crate::ops::{ParameterError, check_length};
 
 pub(super) static WATERSHED: Program = Program::new(
     "watershed",
@@ -52,7 +53,7 @@ impl Watershed {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
+    pub fn host_scratch(&self) -> Linear {
         scratch(16)
     }
 
@@ -62,7 +63,7 @@ impl Watershed {
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
+    pub fn device_scratch(&self) -> Linear {
         scratch(12)
     }
 

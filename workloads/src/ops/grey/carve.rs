@@ -5,9 +5,9 @@ use fearless_simd_macros::simd;
 use hetra::OnDevice;
 use hetra::devices::{DeviceError, Grid, Program, Queue, args};
 
-use super::{ParameterError, check_length};
 use crate::image::Image;
 use crate::ops::binary::SmoothDistance;
+use crate::ops::{ParameterError, check_length};
 
 pub(super) static PROGRAM: Program = Program::new("carve", &[include_str!("carve.cl")]);
 

@@ -4,12 +4,13 @@ use std::array;
 
 use fearless_simd::{Level, dispatch, i16x32, prelude::*, u8x64, u16x32};
 use fearless_simd_macros::simd;
-use hetra::OnDevice;
 use hetra::devices::{DeviceError, Program, Queue, args};
+use hetra::{Linear, OnDevice};
 
 use super::stencil::LANES;
-use super::{ParameterError, Scratch, runs};
+use super::{TABLE_BYTES, runs};
 use crate::image::{Image, Rgb};
+use crate::ops::ParameterError;
 
 pub(super) static PROGRAM: Program =
     Program::new("deconvolve", &[runs::SOURCE, include_str!("deconvolve.cl")]);
@@ -67,13 +68,13 @@ impl Deconvolve {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
-        Scratch::NONE
+    pub fn host_scratch(&self) -> Linear {
+        Linear::default()
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
-        Scratch::TABLES
+    pub fn device_scratch(&self) -> Linear {
+        Linear::fixed(TABLE_BYTES)
     }
 
     /// The amount of the stain in each pixel.

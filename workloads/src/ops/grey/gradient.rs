@@ -2,11 +2,11 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
-use hetra::OnDevice;
 use hetra::devices::{DeviceError, Program, Queue, args};
+use hetra::{Linear, OnDevice};
 
+use super::runs;
 use super::stencil::{Border, LANES, Stencil, Window};
-use super::{Scratch, runs};
 use crate::image::Image;
 
 pub(super) static PROGRAM: Program =
@@ -28,13 +28,13 @@ impl Gradient {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
-        Scratch { fixed: STENCIL.scratch_bytes(), per_pixel: 0 }
+    pub fn host_scratch(&self) -> Linear {
+        Linear::fixed(STENCIL.scratch_bytes() as f64)
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
-        Scratch::NONE
+    pub fn device_scratch(&self) -> Linear {
+        Linear::default()
     }
 
     /// The magnitude at each pixel.

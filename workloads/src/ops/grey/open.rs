@@ -2,13 +2,14 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use fearless_simd_macros::simd;
-use hetra::OnDevice;
 use hetra::devices::{DeviceError, Program, Queue, args};
+use hetra::{Linear, OnDevice};
 
 use super::dealt_row::{DealtRow, WIDEST_SPAN};
 use super::stencil::Strip;
-use super::{ParameterError, Scratch, check_length, runs};
+use super::{TABLE_BYTES, runs};
 use crate::image::Image;
+use crate::ops::{ParameterError, check_length};
 
 pub(super) static PROGRAM: Program = Program::new("open", &[runs::SOURCE, include_str!("open.cl")]);
 
@@ -40,13 +41,13 @@ impl Open {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
-        Scratch { fixed: self.ring_rows() * WIDEST_SPAN, per_pixel: 1 }
+    pub fn host_scratch(&self) -> Linear {
+        Linear::per_unit(1.0).plus((self.ring_rows() * WIDEST_SPAN) as f64)
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
-        Scratch { fixed: Scratch::TABLES.fixed, per_pixel: 1 }
+    pub fn device_scratch(&self) -> Linear {
+        Linear::per_unit(1.0).plus(TABLE_BYTES)
     }
 
     /// The opened image.

@@ -6,9 +6,8 @@
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use fearless_simd_macros::simd;
 use hetra::devices::{DeviceError, Queue};
-use hetra::{Buffer, OnDevice};
+use hetra::{Buffer, Linear, OnDevice};
 
-use super::Scratch;
 use super::stencil::LANES;
 use super::wavefront::Wavefront;
 use crate::image::Image;
@@ -30,12 +29,12 @@ pub struct Reconstruct;
 
 impl Reconstruct {
     /// Host memory taken by either form: two sets of buckets, and a device's three images.
-    pub fn host_scratch(&self) -> Scratch {
-        Scratch { fixed: 0, per_pixel: 2 * size_of::<u32>() + 3 }
+    pub fn host_scratch(&self) -> Linear {
+        Linear::per_unit((2 * size_of::<u32>() + 3) as f64)
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
+    pub fn device_scratch(&self) -> Linear {
         Wavefront::SCRATCH
     }
 

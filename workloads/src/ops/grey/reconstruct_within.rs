@@ -2,14 +2,14 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
-use hetra::OnDevice;
 use hetra::devices::{DeviceError, Queue};
+use hetra::{Linear, OnDevice};
 
 use super::dealt_row::{DealtRow, WIDEST_SPAN};
 use super::stencil::Strip;
 use super::wavefront::{HALO, Wavefront};
-use super::{ParameterError, Scratch, check_length};
 use crate::image::Image;
+use crate::ops::{ParameterError, check_length};
 
 /// Dilations done in one pass over the image. Their rows must fit in the first-level cache.
 const STEPS_PER_PASS: usize = 16;
@@ -42,12 +42,12 @@ impl ReconstructWithin {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
-        Scratch { fixed: STORED_ROWS * WIDEST_SPAN, per_pixel: 1 }
+    pub fn host_scratch(&self) -> Linear {
+        Linear::per_unit(1.0).plus((STORED_ROWS * WIDEST_SPAN) as f64)
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
+    pub fn device_scratch(&self) -> Linear {
         Wavefront::SCRATCH
     }
 

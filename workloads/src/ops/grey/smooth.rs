@@ -2,13 +2,14 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
-use hetra::Buffer;
 use hetra::OnDevice;
 use hetra::devices::{DeviceError, Program, Queue, args};
+use hetra::{Buffer, Linear};
 
 use super::stencil::{Border, Stencil, Window};
-use super::{ParameterError, Scratch, check_length, runs};
+use super::{TABLE_BYTES, runs};
 use crate::image::Image;
+use crate::ops::{ParameterError, check_length};
 
 pub(super) static PROGRAM: Program =
     Program::new("smooth", &[runs::SOURCE, include_str!("smooth.cl")]);
@@ -52,13 +53,13 @@ impl Smooth {
     }
 
     /// Memory taken by [`Self::apply`].
-    pub fn host_scratch(&self) -> Scratch {
-        Scratch { fixed: self.stencil().scratch_bytes() + 4 * SPAN, per_pixel: 0 }
+    pub fn host_scratch(&self) -> Linear {
+        Linear::fixed((self.stencil().scratch_bytes() + 4 * SPAN) as f64)
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
-    pub fn device_scratch(&self) -> Scratch {
-        Scratch::TABLES
+    pub fn device_scratch(&self) -> Linear {
+        Linear::fixed(TABLE_BYTES)
     }
 
     /// The smoothed image.

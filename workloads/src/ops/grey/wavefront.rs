@@ -1,9 +1,9 @@
 //! Geodesic dilation on a device, in passes that visit only the blocks that may still change.
 
-use hetra::OnDevice;
 use hetra::devices::{DeviceBuffer, DeviceError, Grid, Program, Queue, args};
+use hetra::{Linear, OnDevice};
 
-use super::{Scratch, runs};
+use super::{TABLE_BYTES, runs};
 use crate::image::Image;
 
 pub(super) static PROGRAM: Program =
@@ -30,7 +30,7 @@ pub(super) struct Wavefront<'a> {
 
 impl<'a> Wavefront<'a> {
     /// A second image, and the flags.
-    pub(super) const SCRATCH: Scratch = Scratch { fixed: Scratch::TABLES.fixed, per_pixel: 2 };
+    pub(super) const SCRATCH: Linear = Linear::per_unit(2.0).plus(TABLE_BYTES);
 
     pub(super) fn new(
         queue: &mut Queue,
