@@ -1,6 +1,6 @@
 //! Many runs, compared fairly.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use hetra_scheduler::{Nanos, Policy};
@@ -9,7 +9,6 @@ use rayon::prelude::*;
 use crate::input::within;
 use crate::{Error, ErrorModel, Estimates, Interval, Machine, Outcome, Scenario, Source, seconds};
 
-const LARGEST_ERROR: f64 = 10.0;
 const MOST_RUNS: f64 = 1e7;
 
 /// A policy to compare: a way to make a fresh one for each run.
@@ -83,6 +82,9 @@ pub struct Row {
 }
 
 impl Experiment {
+    /// The levels of error that are allowed.
+    pub const ERRORS: RangeInclusive<f64> = 0.0..=10.0;
+
     /// Exact first estimates, learning, and 16 seeds.
     pub fn new(
         workload: impl Into<Source>,
@@ -138,7 +140,7 @@ impl Experiment {
 
     fn check(&self) -> Result<(), String> {
         within("the number of runs", self.run_count() as f64, 1.0..=MOST_RUNS)?;
-        self.errors.iter().try_for_each(|&it| within("an error", it, 0.0..=LARGEST_ERROR).map(drop))
+        self.errors.iter().try_for_each(|&it| within("an error", it, Self::ERRORS).map(drop))
     }
 }
 

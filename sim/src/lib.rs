@@ -32,6 +32,7 @@ mod workload;
 
 pub use error::Error;
 pub use experiment::{Contender, Experiment, Results, Row};
+pub use hetra_scheduler::{Link, Role};
 pub use machine::{Change, Device, DeviceMemory, Incident, Machine};
 pub use scenario::{ErrorModel, Estimates, Scenario};
 pub use schedule::{Discard, Outcome, Run, Schedule, Site, Transfer};

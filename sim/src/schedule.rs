@@ -93,7 +93,7 @@ impl Schedule {
             |(device, number): (usize, _)| format!("{} {number}", machine.devices[device].name);
         let mut lanes: Vec<_> = machine.workers().map(lane_name).collect();
         let runs = self.runs.iter().map(|run| {
-            let task = &workload.stages[run.task.stage].graph.tasks()[run.task.index];
+            let task = workload.task(run.task);
             let name = workload.operations[task.operation].name.clone();
             Span { lane: run.worker, name, start: run.start, end: run.end, size: task.size }
         });

@@ -242,7 +242,7 @@ impl<'a> Engine<'a> {
 
     fn stranded(&self, task: Site) -> Error {
         let Scenario { workload, machine, .. } = self.scenario;
-        let operation = workload.stages[task.stage].graph.tasks()[task.index].operation;
+        let operation = workload.task(task).operation;
         Error::Stranded {
             workload: workload.name.clone(),
             machine: machine.name.clone(),

@@ -20,13 +20,14 @@ struct Damage {
 impl Engine<'_> {
     pub(super) fn fail(&mut self, worker: WorkerId) -> Result<(), Error> {
         self.end_run(worker, false);
-        match self.scenario.platform.memory_of(worker) {
-            MemoryId::HOST => {
-                self.scheduler.lose_worker(worker);
-                Ok(())
-            }
-            memory => self.lose_memory(memory),
+        let platform = &self.scenario.platform;
+        let memory = platform.memory_of(worker);
+        let shares_it = |other| other != worker && platform.memory_of(other) == memory;
+        if memory != MemoryId::HOST && !self.scheduler.view().workers().any(shares_it) {
+            return self.lose_memory(memory);
         }
+        self.scheduler.lose_worker(worker);
+        Ok(())
     }
 
     fn lose_memory(&mut self, memory: MemoryId) -> Result<(), Error> {

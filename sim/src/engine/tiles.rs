@@ -71,7 +71,8 @@ impl Engine<'_> {
                 self.submit(stage, tile, 0..stages[stage].graph.tasks().len(), &[])?;
             } else if tiles.tickets.is_empty() {
                 let Some(stage) = stages.get(tiles.stages) else { return Ok(false) };
-                let window = if tiles.ignores_window { usize::MAX } else { stage.window };
+                let window = self.scenario.workload.window(stage, self.scenario.machine);
+                let window = if tiles.ignores_window { usize::MAX } else { window };
                 tiles.stages += 1;
                 tiles.unadmitted = if stage.graph.tasks().is_empty() { 0 } else { stage.tiles };
                 tiles.admission = Admission::new(window, 0);

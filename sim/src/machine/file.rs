@@ -37,6 +37,8 @@ struct DeviceEntry {
     role: Option<RoleEntry>,
     speedup: Option<Vec<f64>>,
     memory: Option<Bytes>,
+    #[serde(default)]
+    shared_memory: bool,
     bandwidth: Option<Bandwidth>,
     latency: Option<Time>,
 }
@@ -109,7 +111,8 @@ impl DeviceEntry {
             latency: self.latency.unwrap_or_default().0,
             bytes_per_second: self.bandwidth.map_or(f64::INFINITY, |rate| rate.0),
         };
-        let memory = self.memory.map(|bytes| DeviceMemory { bytes: Some(bytes.0), link });
+        let shared = self.shared_memory;
+        let memory = self.memory.map(|bytes| DeviceMemory { bytes: Some(bytes.0), link, shared });
         Ok(Device { speedup, memory, ..Device::new(&self.name, role, workers) })
     }
 }

@@ -42,17 +42,20 @@ pub struct Device {
     pub workers: usize,
     /// The range of its speedup for operations that only record one time.
     pub speedup: [f64; 2],
-    /// The memory of each worker, unless they use the host's.
+    /// Its memory, unless it uses the host's.
     pub memory: Option<DeviceMemory>,
 }
 
-/// A worker's own memory.
+/// A device's own memory.
 #[derive(Clone, Copy, Debug)]
 pub struct DeviceMemory {
     /// Its size, if it has a limit.
     pub bytes: Option<u64>,
     /// Its link to the host.
     pub link: Link,
+    /// Whether the workers share one memory and link, as the queues of one card do. Otherwise each
+    /// has its own.
+    pub shared: bool,
 }
 
 /// Something that happens to a worker.
@@ -71,7 +74,8 @@ pub struct Incident {
 pub enum Change {
     /// From then on the worker takes this many times its usual time, which is at least once.
     Slowdown(f64),
-    /// The worker is lost, with its own memory. Values that had no other copy are computed again.
+    /// The worker is lost, and a device's memory with its last worker. Values that had no other
+    /// copy are computed again.
     Failure,
 }
 
@@ -115,12 +119,13 @@ impl Machine {
         for device in &self.devices {
             let class = (platform.add_class(&device.name, device.role))
                 .map_err(|problem| Error::input(&self.name, problem))?;
+            let mut memory = MemoryId::HOST;
             for number in 0..device.workers {
-                let memory =
-                    device.memory.map_or(MemoryId::HOST, |DeviceMemory { bytes, link }| {
-                        let name = format!("{} {number}", device.name);
-                        platform.add_memory(Memory { name, budget: bytes, link })
-                    });
+                if let Some(own) = device.memory.filter(|own| number == 0 || !own.shared) {
+                    let name = format!("{} {number}", device.name);
+                    memory =
+                        platform.add_memory(Memory { name, budget: own.bytes, link: own.link });
+                }
                 platform.add_worker(class, memory);
             }
         }

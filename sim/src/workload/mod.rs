@@ -5,6 +5,7 @@ mod generator;
 mod graph;
 mod order;
 mod pipeline;
+mod run_record;
 mod wfformat;
 mod workflow;
 
@@ -12,8 +13,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use hetra_scheduler::Nanos;
+use serde::Deserialize;
 
-use crate::{Error, input};
+use crate::{Error, Machine, Site, input};
 pub use generator::Generator;
 pub use graph::{Graph, Task, Value};
 
@@ -34,6 +36,9 @@ pub struct Workload {
     /// The sigma of a lognormal factor, with mean 1, on each task's true cost. It is the same on
     /// every device, and no estimate knows it.
     pub variation: f64,
+    /// The machine on which it was measured, if any. A real run's window follows its number of
+    /// workers, so on a larger machine the windows grow in proportion.
+    pub recorded_on: Option<Machine>,
 }
 
 /// A kind of task. Its times are in seconds for each unit of a task's size.
@@ -94,13 +99,19 @@ impl Stage {
 impl Workload {
     /// A workload of one stage, whose tasks take exactly their operations' times.
     pub fn new(name: &str, operations: Vec<Operation>, stage: Stage) -> Self {
-        Self { name: name.into(), operations, stages: vec![stage], variation: 0.0 }
+        Self {
+            name: name.into(),
+            operations,
+            stages: vec![stage],
+            variation: 0.0,
+            recorded_on: None,
+        }
     }
 
-    /// Reads Hetra's TOML, WfFormat JSON or Pegasus DAX, which it tells apart by how they begin.
+    /// Reads Hetra's TOML, a `run.json`, WfFormat JSON or Pegasus DAX, whichever the text is.
     pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
         let workload = match text.trim_start().chars().next() {
-            Some('{') => wfformat::parse(name, text),
+            Some('{') => parse_json(name, text),
             Some('<') => dax::parse(name, text),
             _ => pipeline::parse(name, text),
         };
@@ -114,8 +125,34 @@ impl Workload {
         counts.fold(0, usize::saturating_add)
     }
 
+    /// One of its tasks.
+    pub fn task(&self, site: Site) -> &Task {
+        &self.stages[site.stage].graph.tasks()[site.index]
+    }
+
+    /// The most tiles of a stage that are in flight on a machine.
+    pub(crate) fn window(&self, stage: &Stage, machine: &Machine) -> usize {
+        let workers = machine.workers().count();
+        let recorded = self.recorded_on.as_ref().map_or(workers, |it| it.workers().count());
+        stage.window.max(stage.window.saturating_mul(workers) / recorded.max(1))
+    }
+
     pub(crate) fn check_size(&self) -> Result<(), Error> {
         check_task_count(self.task_count() as f64).map_err(|it| Error::input(&self.name, it))
+    }
+}
+
+fn parse_json(name: &str, text: &str) -> Result<Workload, String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Header {
+        schema_version: Option<serde_json::Value>,
+        format: Option<serde_json::Value>,
+    }
+    match serde_json::from_str(text).map_err(|error| error.to_string())? {
+        Header { schema_version: Some(version), .. } => wfformat::parse(name, &version, text),
+        Header { format: Some(format), .. } => run_record::parse(name, &format, text),
+        _ => Err("it has neither WfFormat's `schemaVersion` nor a run.json's `format`".into()),
     }
 }
 
@@ -141,6 +178,14 @@ impl Source {
         match self {
             Self::Fixed(workload) => Cow::Borrowed(workload),
             Self::Generated(generator) => Cow::Owned(generator.generate(seed)),
+        }
+    }
+
+    /// The machine on which a real run measured it.
+    pub fn recorded_on(&self) -> Option<&Machine> {
+        match self {
+            Self::Fixed(workload) => workload.recorded_on.as_ref(),
+            Self::Generated(_) => None,
         }
     }
 

@@ -9,12 +9,6 @@ use super::workflow::{self, Job};
 use crate::input::Bytes;
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Header {
-    schema_version: serde_json::Value,
-}
-
-#[derive(Deserialize)]
 struct Document {
     workflow: Workflow,
 }
@@ -64,12 +58,13 @@ struct Record {
     runtime_in_seconds: f64,
 }
 
-pub(super) fn parse(name: &str, text: &str) -> Result<Workload, String> {
-    let Header { schema_version } = serde_json::from_str(text).map_err(|it| it.to_string())?;
-    if schema_version != "1.5" && schema_version != 1.5 {
-        return Err(format!(
-            "WfFormat `schemaVersion` {schema_version} is not supported; only 1.5 is"
-        ));
+pub(super) fn parse(
+    name: &str,
+    version: &serde_json::Value,
+    text: &str,
+) -> Result<Workload, String> {
+    if version != "1.5" && version != 1.5 {
+        return Err(format!("WfFormat `schemaVersion` {version} is not supported; only 1.5 is"));
     }
     let Document { workflow } = serde_json::from_str(text).map_err(|it| it.to_string())?;
     let Specification { tasks, files } = &workflow.specification;

@@ -48,17 +48,25 @@ impl Checker<'_> {
         self.machine.workers().nth(worker).unwrap().0
     }
 
-    /// The worker that owns each memory after the host's.
+    /// The first worker of each memory after the host's.
     fn owners(&self) -> Vec<usize> {
-        let workers = 0..self.machine.workers().count();
-        workers.filter(|&it| self.machine.devices[self.device_of(it)].memory.is_some()).collect()
+        let is_first = |&(_, (device, number)): &(usize, (usize, usize))| {
+            self.machine.devices[device].memory.is_some_and(|it| number == 0 || !it.shared)
+        };
+        self.machine.workers().enumerate().filter(is_first).map(|(worker, _)| worker).collect()
     }
 
     fn memory_of(&self, worker: usize) -> usize {
-        self.owners()
-            .iter()
-            .position(|&owner| owner == worker)
-            .map_or(HOST, |position| position + 1)
+        let own = self.machine.devices[self.device_of(worker)].memory;
+        own.map_or(HOST, |_| self.owners().partition_point(|&owner| owner <= worker))
+    }
+
+    /// When a memory's last worker fails.
+    fn loss_of(&self, memory: usize) -> u64 {
+        let workers =
+            (0..self.machine.workers().count()).filter(|&it| self.memory_of(it) == memory);
+        let last = workers.map(|worker| self.failure_of(worker)).max();
+        last.filter(|_| memory != HOST).unwrap_or(u64::MAX)
     }
 
     fn failure_of(&self, worker: usize) -> u64 {
@@ -120,9 +128,7 @@ impl Checker<'_> {
             let ends = discards.get(&value).into_iter().flatten().filter(|discard| {
                 discard.at >= ready && discard.memory.is_none_or(|it| it.index() == memory)
             });
-            let lost =
-                if memory == HOST { u64::MAX } else { self.failure_of(self.owners()[memory - 1]) };
-            let until = ends.map(|discard| discard.at).fold(lost, u64::min);
+            let until = ends.map(|discard| discard.at).fold(self.loss_of(memory), u64::min);
             stays.entry((value, memory)).or_default().push(Stay { from, ready, until });
         };
         for run in self.schedule.runs.iter().filter(|run| run.counted) {

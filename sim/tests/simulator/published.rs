@@ -47,8 +47,11 @@ fn makespan(example: &Example, policy: &str) -> f64 {
         }
     }
     let workload = Workload::new("example", operations, Stage::new(graph, 1, 1));
-    let memory =
-        Some(DeviceMemory { bytes: None, link: Link { latency: 0, bytes_per_second: 1.0 } });
+    let memory = Some(DeviceMemory {
+        bytes: None,
+        shared: false,
+        link: Link { latency: 0, bytes_per_second: 1.0 },
+    });
     let devices = names.map(|name| Device { memory, ..Device::new(name, Role::Cpu, 1) });
     let machine = Machine { direct_links: true, ..Machine::new("textbook", devices.into()) };
     let policy = hetra_policies::by_name(policy).unwrap();

@@ -20,7 +20,11 @@ fn random_machine(random: &mut ChaCha8Rng, with_incidents: bool) -> Machine {
         let bytes = random.random_bool(0.8).then(|| random.random_range(30..120));
         devices.push(Device {
             speedup: [0.5, 20.0],
-            memory: random.random_bool(0.7).then_some(DeviceMemory { bytes, link }),
+            memory: random.random_bool(0.7).then_some(DeviceMemory {
+                bytes,
+                link,
+                shared: random.random(),
+            }),
             ..Device::new(&format!("device-{number}"), Role::Accelerator, random.random_range(1..3))
         });
     }
@@ -69,7 +73,7 @@ fn random_workload(random: &mut ChaCha8Rng) -> Workload {
         .collect();
     let stages =
         (0..random.random_range(1..3)).map(|_| random_stage(random, operations.len())).collect();
-    Workload { name: "random".into(), operations, stages, variation: 0.3 }
+    Workload { name: "random".into(), operations, stages, variation: 0.3, recorded_on: None }
 }
 
 /// Runs a policy on a random case, lets `tamper` at the schedule, and checks it.

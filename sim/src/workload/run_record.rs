@@ -1,0 +1,164 @@
+//! The `run.json` of a real run: its graphs, its measured times and its machine.
+
+use std::collections::{BTreeMap, HashMap};
+
+use hetra_scheduler::{Link, Nanos, Role};
+use serde::Deserialize;
+
+use super::{Graph, Operation, Stage, Workload};
+use crate::input::{Bytes, LONGEST_SECONDS, within};
+use crate::{Device, DeviceMemory, Machine, SECOND};
+
+const CPU: &str = "cpu";
+
+#[derive(Deserialize)]
+struct Record {
+    seconds: f64,
+    devices: Vec<DeviceRecord>,
+    stages: Vec<StageRecord>,
+}
+
+#[derive(Deserialize)]
+struct DeviceRecord {
+    name: String,
+    workers: usize,
+    memory_bytes: u64,
+    uploaded_bytes: Bytes,
+    downloaded_bytes: Bytes,
+    copy_seconds: f64,
+}
+
+#[derive(Deserialize)]
+struct StageRecord {
+    name: String,
+    seconds: f64,
+    items: usize,
+    window: usize,
+    steps: Vec<Step>,
+}
+
+#[derive(Deserialize)]
+struct Step {
+    name: String,
+    inputs: Vec<String>,
+    has_device_form: bool,
+    devices: BTreeMap<String, Usage>,
+}
+
+#[derive(Deserialize)]
+struct Usage {
+    tasks: u32,
+    seconds: f64,
+    warm_up_tasks: u32,
+    warm_up_seconds: f64,
+    output_bytes: Bytes,
+}
+
+pub(super) fn parse(
+    name: &str,
+    format: &serde_json::Value,
+    text: &str,
+) -> Result<Workload, String> {
+    if format != 1 {
+        return Err(format!("run.json `format` {format} is not supported; only 1 is"));
+    }
+    let record: Record = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    let devices = record.devices.iter().map(DeviceRecord::build).collect();
+    let machine = Machine::new("the recorded machine", devices);
+    machine.platform().map_err(|error| error.to_string())?;
+    let workers = machine.workers().count();
+
+    let (mut operations, mut stages) = (Vec::new(), Vec::new());
+    let mut serial = check_seconds(record.seconds)?;
+    for stage in &record.stages {
+        let built = stage.build(workers, &mut operations);
+        stages.push(built.map_err(|problem| format!("stage `{}`: {problem}", stage.name))?);
+        serial -= stage.seconds;
+    }
+    stages.push(Stage { setup: nanos(serial), ..Stage::new(Graph::default(), 0, 1) });
+    Ok(Workload {
+        name: name.into(),
+        operations,
+        stages,
+        variation: 0.0,
+        recorded_on: Some(machine),
+    })
+}
+
+impl DeviceRecord {
+    fn build(&self) -> Device {
+        if self.name == CPU {
+            return Device::new(CPU, Role::Cpu, self.workers);
+        }
+        let rate = (self.uploaded_bytes.0 + self.downloaded_bytes.0) as f64 / self.copy_seconds;
+        let link =
+            if rate >= 1.0 { Link { latency: 0, bytes_per_second: rate } } else { Link::FREE };
+        Device {
+            memory: Some(DeviceMemory { bytes: Some(self.memory_bytes), link, shared: true }),
+            ..Device::new(&self.name, Role::Accelerator, self.workers)
+        }
+    }
+}
+
+impl StageRecord {
+    fn build(&self, workers: usize, operations: &mut Vec<Operation>) -> Result<Stage, String> {
+        let (mut graph, mut outputs) = (Graph::default(), HashMap::new());
+        let items = self.items.max(1) as f64;
+        for step in &self.steps {
+            let blame = |problem| format!("step `{}`: {problem}", step.name);
+            let inputs = step.inputs.iter().map(|input| {
+                outputs
+                    .get(input)
+                    .copied()
+                    .ok_or_else(|| blame(format!("no earlier step is `{input}`")))
+            });
+            let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+            let bytes: f64 = step.devices.values().map(|usage| usage.output_bytes.0 as f64).sum();
+            let output = graph.add_task(operations.len(), 1, &inputs, &[(bytes / items) as u64]);
+            outputs.insert(&step.name, output.start);
+            let name = format!("{}/{}", self.name, step.name);
+            operations.push(step.operation(name, items).map_err(blame)?);
+        }
+
+        // With one worker, whatever its tasks do not account for was serial. With more, that cannot
+        // be told from idling, and only the compiling of kernels is known to be paid once.
+        let usages = || self.steps.iter().flat_map(|step| step.devices.values());
+        let busy: f64 = usages().map(|usage| usage.seconds).sum();
+        let unexplained = check_seconds(self.seconds)? - busy;
+        let warm_up: f64 = usages().map(|it| it.seconds - it.mean() * f64::from(it.tasks)).sum();
+        let setup = nanos(warm_up.max(0.0) + if workers == 1 { unexplained } else { 0.0 });
+        Ok(Stage { setup, ..Stage::new(graph, self.items, self.window) })
+    }
+}
+
+impl Step {
+    /// Items that skipped the step, such as blank tiles, are averaged in.
+    fn operation(&self, name: String, items: f64) -> Result<Operation, String> {
+        let tasks: f64 = self.devices.values().map(|usage| f64::from(usage.tasks)).sum();
+        let mut seconds = BTreeMap::new();
+        for (device, usage) in self.devices.iter().filter(|(_, usage)| usage.tasks > 0) {
+            seconds.insert(device.clone(), check_seconds(usage.mean() * tasks / items)?);
+        }
+        let recorded = if tasks > 0.0 { seconds.get(CPU).copied() } else { Some(0.0) };
+        Ok(Operation { name, seconds, recorded, cpu_only: !self.has_device_form })
+    }
+}
+
+impl Usage {
+    /// The time of a task that compiled no kernel, if there was one.
+    fn mean(&self) -> f64 {
+        match self.tasks.saturating_sub(self.warm_up_tasks) {
+            0 => self.seconds / f64::from(self.tasks.max(1)),
+            warm => (self.seconds - self.warm_up_seconds) / f64::from(warm),
+        }
+    }
+}
+
+fn check_seconds(seconds: f64) -> Result<f64, String> {
+    within("the time in seconds", seconds, 0.0..=LONGEST_SECONDS)
+}
+
+/// A difference of measured times may be slightly negative, which counts as none.
+fn nanos(seconds: f64) -> Nanos {
+    (seconds * SECOND) as Nanos
+}
