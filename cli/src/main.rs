@@ -6,6 +6,7 @@ mod logging;
 mod options;
 mod progress;
 mod run;
+mod sim;
 mod summary;
 
 use std::io::{ErrorKind, Write};
@@ -29,6 +30,11 @@ enum Command {
     Run(run::Args),
     /// List the devices found, and why a back end is missing
     Devices(devices::Args),
+    /// Compare policies on a simulated platform
+    ///
+    /// With no workload, runs the experiment of Teodoro et al.: fcfs, heft, padas and pams on a
+    /// microscopy pipeline, at errors from 0 to 1, with learning off.
+    Sim(sim::Args),
 }
 
 fn main() -> ExitCode {
@@ -38,6 +44,7 @@ fn main() -> ExitCode {
         Command::Demo(args) => demo::main(args),
         Command::Run(args) => run::main(args),
         Command::Devices(args) => devices::main(&args),
+        Command::Sim(args) => sim::main(&args),
     };
     outcome.unwrap_or_else(|error| match error.downcast::<clap::Error>() {
         Ok(usage) => usage.exit(),

@@ -10,7 +10,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hetra::policy::{self, DefaultPolicy, Policy};
-use hetra::{DeviceList, Runtime, Trace};
+use hetra::{DeviceList, Runtime};
 use hetra_workloads::analysis::Analysis;
 use hetra_workloads::output::{AtomicFile, Format, OutputError};
 use hetra_workloads::recipe::Recipe;
@@ -56,26 +56,26 @@ impl RuntimeOptions {
     }
 
     /// Opened before the work, so that a wrong path costs no run.
-    pub(crate) fn trace_file(&self) -> Result<Option<TraceFile>> {
-        self.trace.as_deref().map(TraceFile::create).transpose()
+    pub(crate) fn trace_file(&self) -> Result<Option<OutputFile>> {
+        self.trace.as_deref().map(OutputFile::create).transpose()
     }
 }
 
-pub(crate) struct TraceFile {
+pub(crate) struct OutputFile {
     path: PathBuf,
     file: AtomicFile,
 }
 
-impl TraceFile {
-    fn create(path: &Path) -> Result<Self> {
+impl OutputFile {
+    pub(crate) fn create(path: &Path) -> Result<Self> {
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(|cause| OutputError::from_io(path, cause))?;
         }
         Ok(Self { path: path.to_owned(), file: AtomicFile::create(path)? })
     }
 
-    pub(crate) fn write(mut self, trace: &Trace) -> Result<()> {
-        let written = self.file.write_all(&serde_json::to_vec(trace)?);
+    pub(crate) fn write(mut self, bytes: &[u8]) -> Result<()> {
+        let written = self.file.write_all(bytes);
         written.map_err(|cause| OutputError::from_io(&self.path, cause))?;
         Ok(self.file.commit()?)
     }
@@ -137,7 +137,7 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().to_owned(), value.trim().to_owned()))
 }
 
-fn within<T: FromStr + PartialOrd + Display + Clone>(
+pub(crate) fn within<T: FromStr + PartialOrd + Display + Clone>(
     range: RangeInclusive<T>,
 ) -> impl Fn(&str) -> Result<T, String> + Clone {
     move |text| {

@@ -63,7 +63,7 @@ pub(crate) fn analyse(inputs: &[PathBuf], out: &Path, options: &Options) -> Resu
         }
     }
     if let Some(file) = trace_file.filter(|_| !finished.is_empty()) {
-        file.write(&trace)?;
+        file.write(&serde_json::to_vec(&trace)?)?;
     }
     if options.json {
         let records: Vec<_> = finished.iter().map(|outcome| &outcome.record).collect();
