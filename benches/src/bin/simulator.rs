@@ -55,9 +55,10 @@ fn main() -> Result<()> {
         }
     }
     match args.saga_python {
-        Some(python) => beside_saga(&python, args.rounds),
-        None => Ok(println!("Pass --saga-python to compare heft-static with SAGA.")),
+        Some(python) => beside_saga(&python, args.rounds)?,
+        None => println!("Pass --saga-python to compare heft-static with SAGA."),
     }
+    Ok(())
 }
 
 /// The CPU time of one run with learning, and its makespan, both in seconds.
