@@ -120,6 +120,7 @@ impl Builder {
         let mut runtime = Runtime {
             policy: policy.name().to_owned(),
             engine: Engine::new(scheduler(platform, policy), self.trace, workers, links),
+            account: None,
             threads: Vec::new(),
             cpu_workers,
             memory: self.memory.or_else(|| Some(topology.usable_memory()? / 2)).unwrap_or(u64::MAX),

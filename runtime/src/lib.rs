@@ -36,6 +36,7 @@ mod operation;
 mod pipeline;
 mod report;
 mod runtime;
+mod scope;
 mod stream;
 
 pub use arguments::Arguments;
@@ -54,6 +55,7 @@ pub use operation::{
 pub use pipeline::{AnyPort, Pipeline, PipelineBuilder, Port, WiringError};
 pub use report::{Report, Traffic, Usage};
 pub use runtime::{Accelerator, Runtime};
+pub use scope::Scope;
 pub use stream::{ItemError, Stream};
 
 /// The built-in policies, and what it takes to write another.

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use hetra_scheduler::{Linear, TaskId, ValueId};
 use smallvec::SmallVec;
 
-use crate::engine::State;
+use crate::engine::{AccountId, State};
 use crate::{AnyOperation, Arguments, Data, DataType, Operation};
 
 /// A value in a pipeline: its input, or the output of one of its steps.
@@ -185,12 +185,17 @@ impl<I: Data, O> Pipeline<I, O> {
     }
 
     /// Submits every step for an item. Returns the result, held once, and the tasks.
-    pub(crate) fn submit(&self, item: ValueId, state: &mut State) -> (ValueId, Vec<TaskId>) {
+    pub(crate) fn submit(
+        &self,
+        item: ValueId,
+        account: AccountId,
+        state: &mut State,
+    ) -> (ValueId, Vec<TaskId>) {
         let (mut values, mut tasks) = (vec![item], Vec::new());
         state.hold(item);
         for step in &self.steps {
             let inputs: SmallVec<[_; 8]> = step.inputs.iter().map(|&input| values[input]).collect();
-            let (task, output) = state.submit(&step.operation.0, &inputs);
+            let (task, output) = state.submit(&step.operation.0, &inputs, account);
             tasks.push(task);
             values.push(output);
         }

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use hetra_devices::DeviceInfo;
 use smallvec::SmallVec;
 
-use crate::engine::Engine;
+use crate::engine::{AccountId, Engine};
 use crate::handle::AnyHandle;
 use crate::operation::Output;
 use crate::{
@@ -19,6 +19,8 @@ use crate::{
 /// were submitted. Their handles keep working afterwards.
 pub struct Runtime {
     pub(crate) engine: Arc<Engine>,
+    /// A scope's, or none in the runtime that owns the threads.
+    pub(crate) account: Option<AccountId>,
     pub(crate) threads: Vec<JoinHandle<()>>,
     pub(crate) policy: String,
     pub(crate) cpu_workers: usize,
@@ -72,7 +74,9 @@ impl Runtime {
             assert!(Arc::ptr_eq(&handle.engine, &self.engine), "the handle is another runtime's");
             inputs.extend(handle.value);
         });
-        let submitted = self.engine.update(|state| state.submit(&operation.untyped.0, &inputs).1);
+        let submitted = self
+            .engine
+            .update(|state| state.submit(&operation.untyped.0, &inputs, self.account()).1);
         Handle::new(&self.engine, submitted.ok())
     }
 
@@ -104,12 +108,14 @@ impl Runtime {
 
     /// Blocks until every task has ended, in whatever way.
     pub fn wait_until_idle(&self) -> Result<(), Error> {
-        self.engine.wait_until_idle()
+        let Some(account) = self.account else { return self.engine.wait_until_idle() };
+        let engine = &self.engine;
+        engine.block_on(|waker| engine.update(|state| state.poll_account(account, waker))?.map(Ok))
     }
 
     /// What has been done since the last call.
     pub fn take_report(&self) -> Report {
-        self.engine.update(|state| state.take_report()).unwrap_or_default()
+        self.engine.update(|state| state.take_report(self.account())).unwrap_or_default()
     }
 
     /// The scheduler's events and decisions so far, if [`Builder::journal`] asked for them.
@@ -141,10 +147,17 @@ impl Runtime {
     pub fn window(&self) -> usize {
         self.window
     }
+
+    pub(crate) fn account(&self) -> AccountId {
+        self.account.unwrap_or_default()
+    }
 }
 
 impl Drop for Runtime {
     fn drop(&mut self) {
+        if self.account.is_some() {
+            return;
+        }
         if self.engine.is_own_thread() {
             // A task held the last reference. Its worker can wait neither for it nor for itself.
             let (engine, threads) = (self.engine.clone(), std::mem::take(&mut self.threads));

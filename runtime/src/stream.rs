@@ -124,11 +124,10 @@ impl<'a, Items: Iterator<Item: Data>, O: Data> Stream<'a, Items, O> {
     }
 
     fn start(&mut self, index: usize, item: Handle<Items::Item>, ticket: Ticket) {
-        let engine = &self.runtime.engine;
-        let submitted = item
-            .untyped
-            .value
-            .and_then(|item| engine.update(|state| self.pipeline.submit(item, state)).ok());
+        let (engine, account) = (&self.runtime.engine, self.runtime.account());
+        let submitted = item.untyped.value.and_then(|item| {
+            engine.update(|state| self.pipeline.submit(item, account, state)).ok()
+        });
         let (result, tasks) = submitted.unzip();
         let (result, tasks) = (Handle::new(engine, result), tasks.unwrap_or_default());
         self.in_flight.insert(index, InFlight { item, result, tasks, ticket });

@@ -4,6 +4,7 @@
 //! the jobs that result, so a worker reports one task and takes its next in one step. Operations,
 //! driver calls, wake-ups and the freeing of host memory all happen after the lock is released.
 
+mod accounts;
 mod ledger;
 mod links;
 mod registry;
@@ -27,6 +28,7 @@ use smallvec::SmallVec;
 use crate::Error;
 use crate::error::panic_message;
 use crate::operation::Shared;
+pub(crate) use accounts::AccountId;
 pub(crate) use links::{CopyJob, serve_link};
 pub(crate) use state::State;
 pub(crate) use workers::{Job, serve_tasks};

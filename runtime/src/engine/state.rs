@@ -11,7 +11,8 @@ use hetra_scheduler::{
     WorkerId,
 };
 
-use super::ledger::{Ledger, Run};
+use super::accounts::{AccountId, Accounts};
+use super::ledger::Run;
 use super::links::Route;
 use super::registry::Registry;
 use super::store::Store;
@@ -26,7 +27,7 @@ pub(crate) struct State {
     store: Store,
     /// By task.
     definitions: Vec<Option<Arc<Definition>>>,
-    ledger: Ledger,
+    accounts: Accounts,
     /// What events have left for [`Self::advance`] to put in the outbox.
     woken: Vec<Waker>,
     garbage: Vec<Shared>,
@@ -55,6 +56,7 @@ impl State {
         &mut self,
         definition: &Arc<Definition>,
         inputs: &[ValueId],
+        account: AccountId,
     ) -> (TaskId, ValueId) {
         let operation = self.registry.id(definition, &mut self.scheduler);
         let submitted = self.scheduler.submit(TaskSpec { operation, inputs, stated: None });
@@ -63,13 +65,16 @@ impl State {
             self.definitions.resize(task.index() + 1, None);
         }
         self.definitions[task.index()] = Some(definition.clone());
+        self.accounts.add_task(task, account);
         if let Some(form) = &definition.device
             && !self.scheduler.view().accelerators().is_empty()
         {
             self.store.slot(output).extras().download = Some(form.download);
+            self.accounts.add_value(output, account);
             for (&input, &upload) in inputs.iter().zip(&form.uploads) {
                 let known = &mut self.store.slot(input).extras().upload;
                 *known = known.or(upload);
+                self.accounts.add_value(input, account);
             }
         }
         self.needs_dispatch = true;
@@ -126,8 +131,27 @@ impl State {
         self.scheduler.journal().cloned()
     }
 
-    pub(crate) fn take_report(&mut self) -> Report {
-        self.ledger.take(&self.scheduler.view(), &self.registry)
+    pub(crate) fn take_report(&mut self, account: AccountId) -> Report {
+        self.accounts.get(account).ledger.take(&self.scheduler.view(), &self.registry)
+    }
+
+    pub(crate) fn open_account(&mut self) -> AccountId {
+        self.accounts.open(self.scheduler.view().platform())
+    }
+
+    pub(crate) fn close_account(&mut self, account: AccountId) {
+        self.accounts.close(account);
+    }
+
+    /// Ready once every task of one account has ended.
+    pub(crate) fn poll_account(&mut self, account: AccountId, waker: &Waker) -> Poll<()> {
+        let account = self.accounts.get(account);
+        if account.unfinished_tasks == 0 {
+            return Poll::Ready(());
+        }
+        remember(waker, &mut account.wakers);
+        self.paused = false;
+        Poll::Pending
     }
 }
 
@@ -139,7 +163,7 @@ impl State {
         let memory = view.platform().memory_of(run.worker);
         match outcome {
             Ok(Output { value: data, extent }) => {
-                self.ledger.task(run, extent.bytes, &view);
+                self.accounts.of_task(task).task(run, extent.bytes, &view);
                 let output = view.is_pending(task).then(|| view.outputs(task)[0]);
                 let duration = (!run.warm_up).then(|| run.time.end - run.time.start);
                 let completion = Completion { duration, output: Some(extent) };
@@ -148,7 +172,7 @@ impl State {
             }
             Err(Failure::Task(error)) => {
                 if matches!(*error, Error::Skipped { .. }) {
-                    self.ledger.task(run, 0, &view);
+                    self.accounts.of_task(task).task(run, 0, &view);
                 }
                 self.garbage.extend(self.task_error.replace(*error).map(|old| Arc::new(old) as _));
                 self.scheduler.task_failed(run.worker, Fault::Task);
@@ -174,7 +198,8 @@ impl State {
         let (device, upload) = (route.device(), route.is_upload());
         let data = match outcome {
             Ok(data) => {
-                self.ledger.copy(device, upload, route.bytes, time, &self.scheduler.view());
+                let ledger = self.accounts.of_value(route.value);
+                ledger.copy(device, upload, route.bytes, time, &self.scheduler.view());
                 data
             }
             // The host still has the value. The error lands in its place, and sends the tasks that
@@ -210,7 +235,7 @@ impl State {
 
     fn warn(&mut self, error: &DeviceError) {
         let warning = format!("{error}; that work runs elsewhere");
-        if self.ledger.fault(&warning) {
+        if self.accounts.fault(&warning) {
             self.warnings.push(warning);
         }
     }
@@ -220,7 +245,7 @@ impl State {
 impl State {
     pub(super) fn new(engine: u64, scheduler: Scheduler, tracing: bool) -> Self {
         Self {
-            ledger: Ledger::new(scheduler.view().platform(), tracing),
+            accounts: Accounts::new(scheduler.view().platform(), tracing),
             scheduler,
             registry: Registry::new(engine),
             store: Store::default(),
@@ -259,6 +284,7 @@ impl State {
     /// Gives up on a scheduler that has panicked, and wakes everyone to tell them.
     pub(super) fn stop(&mut self, message: String, outbox: &mut Outbox) -> Error {
         self.store.wake_all(&mut outbox.wakers);
+        self.accounts.wake_all(&mut outbox.wakers);
         outbox.wakers.extend(self.woken.drain(..).chain(self.idle_wakers.drain(..)));
         self.stopped.insert(Error::Stopped(message)).clone()
     }
@@ -288,6 +314,7 @@ impl State {
                 }
                 Action::Free { value } => self.store.slot(value).clear(outbox),
                 Action::Retire { task } => {
+                    self.accounts.retire(task, &mut outbox.wakers);
                     let definition = self.definitions[task.index()].take();
                     outbox.garbage.extend(definition.map(|definition| definition as Shared));
                 }

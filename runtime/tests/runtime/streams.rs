@@ -121,3 +121,25 @@ fn wiring_by_name_checks_types() {
     let error = graph.add_any(&AnyOperation::from(add()), &[input]).unwrap_err();
     assert_eq!(error.to_string(), "`add` takes (u64, u64) but is given (String)");
 }
+
+#[test]
+fn a_scope_counts_and_awaits_only_its_own_tasks() {
+    let gate = Gate::default();
+    let held = gate.clone();
+    let runtime = on("cpu:2").policy(hetra::policy::Fcfs::default()).build().unwrap();
+    let tasks = |runtime: &hetra::Runtime| -> u64 {
+        runtime.take_report().usage.iter().map(|usage| usage.tasks).sum()
+    };
+    let slow = runtime.scope();
+    let _waiting = slow.submit(&Operation::new("wait", move || held.pass()), ());
+    let pipeline = single(&Operation::new("copy", |&x: &u64| x));
+    for items in [7, 3] {
+        let quick = runtime.scope();
+        assert_eq!(quick.stream(&pipeline, 0..items).count() as u64, items);
+        quick.wait_until_idle().unwrap();
+        assert_eq!(tasks(&quick), items);
+    }
+    gate.open();
+    slow.wait_until_idle().unwrap();
+    assert_eq!((tasks(&slow), tasks(&runtime)), (1, 0));
+}
