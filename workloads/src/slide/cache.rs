@@ -19,7 +19,7 @@ const CAPACITY_BYTES: usize = 50 << 20;
 const ENTRY_BYTES: usize = 256;
 
 /// Beyond this, a window would decode too much that it does not need.
-const LONGEST_CHUNK_SIDE: usize = 1024;
+pub(super) const LONGEST_CHUNK_SIDE: usize = 1024;
 
 /// How far into a window its neighbours are expected to reach.
 const SHARED_MARGIN: usize = 256;

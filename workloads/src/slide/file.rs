@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::Cause;
 
@@ -17,8 +18,9 @@ pub(super) struct Extent {
     pub(super) length: u64,
 }
 
+#[derive(Clone)]
 pub(super) struct SlideFile {
-    file: File,
+    file: Arc<File>,
     length: u64,
 }
 
@@ -29,7 +31,7 @@ impl SlideFile {
             return Err(Cause::NotAFile);
         }
         let file = File::open(path)?;
-        Ok(Self { length: file.metadata()?.len(), file })
+        Ok(Self { length: file.metadata()?.len(), file: Arc::new(file) })
     }
 
     pub(super) fn length(&self) -> u64 {

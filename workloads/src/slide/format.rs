@@ -5,7 +5,7 @@ use std::path::Path;
 use super::chunks::Chunks;
 use super::error::VIPS;
 use super::file::{Extent, SlideFile};
-use super::{Cause, PixelSize, jpeg, png, tiff};
+use super::{Cause, Level, PixelSize, jpeg, png, tiff};
 use crate::image::Dimensions;
 
 /// What opening a file finds, whatever its format.
@@ -14,6 +14,7 @@ pub(super) struct Contents {
     pub(super) pixel_size: Result<PixelSize, Cause>,
     /// None for a grey image.
     pub(super) chunks: Option<Box<dyn Chunks>>,
+    pub(super) levels: Vec<Level>,
 }
 
 /// Converters for the formats of scanners.

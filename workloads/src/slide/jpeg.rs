@@ -153,7 +153,7 @@ pub(super) fn open(file: SlideFile) -> Result<Contents, Cause> {
     };
     // Its density has 16 bits, too few for a 40x scan in dots an inch, so it may have overflowed.
     let pixel_size = Err(Cause::PixelSize("a JPEG file holds no reliable pixel size".into()));
-    Ok(Contents { dimensions, pixel_size, chunks })
+    Ok(Contents { dimensions, pixel_size, chunks, levels: Vec::new() })
 }
 
 impl Chunks for JpegFile {

@@ -12,6 +12,7 @@ mod file;
 mod format;
 mod jpeg;
 mod jpeg2000;
+mod level;
 mod limits;
 mod pixel_size;
 mod png;
@@ -24,6 +25,7 @@ mod tiff;
 use std::path::{Path, PathBuf};
 
 pub use error::{Cause, SlideError};
+pub use level::Level;
 pub use pixel_size::{PixelSize, PixelSizeOrigin};
 
 use crate::image::{Dimensions, Image, Rect, Rgb};
@@ -35,13 +37,14 @@ use spool::Spool;
 
 /// An open SVS, TIFF, OME-TIFF, PNG or JPEG file.
 ///
-/// Only its main image can be read. A label or macro image, which may identify a patient, is never
-/// decoded.
+/// Only its main image and that image's pyramid can be read. A label or macro image, which may
+/// identify a patient, is never decoded.
 pub struct Slide {
     path: PathBuf,
     dimensions: Dimensions,
     pixel_size: Result<PixelSize, Cause>,
     pixels: Pixels,
+    levels: Vec<Level>,
 }
 
 enum Pixels {
@@ -64,10 +67,10 @@ impl Slide {
     /// Opens a file and checks its layout: a file that was cut short is refused here.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, SlideError> {
         let path = path.as_ref().to_owned();
-        let Contents { dimensions, pixel_size, chunks } = SlideFile::open(&path)
+        let Contents { dimensions, pixel_size, chunks, levels } = SlideFile::open(&path)
             .and_then(|file| format::open(&path, file))
             .map_err(|cause| SlideError { path: path.clone(), cause })?;
-        Ok(Self { path, dimensions, pixel_size, pixels: Pixels::new(chunks) })
+        Ok(Self { path, dimensions, pixel_size, pixels: Pixels::new(chunks), levels })
     }
 
     /// Chooses where a large image without small tiles is unpacked, in place of the system's
@@ -87,6 +90,11 @@ impl Slide {
     /// The size of the full-resolution image.
     pub fn dimensions(&self) -> Dimensions {
         self.dimensions
+    }
+
+    /// The reduced copies of the image that the file holds in small tiles, the largest first.
+    pub fn levels(&self) -> &[Level] {
+        &self.levels
     }
 
     /// The pixel size that the file states, or a refusal if it states none that can be believed.

@@ -43,7 +43,7 @@ pub(super) fn open(file: SlideFile) -> Result<Contents, Cause> {
     let colour = match colour_type {
         ColorType::Rgb => Colour::Rgb,
         ColorType::Rgba => Colour::Rgba,
-        _ => return Ok(Contents { dimensions, pixel_size, chunks: None }),
+        _ => return Ok(Contents { dimensions, pixel_size, chunks: None, levels: Vec::new() }),
     };
     let depth = if bits == BitDepth::Sixteen { Depth::SixteenBigEndian } else { Depth::Eight };
     let samples = Samples { colour, per_pixel: colour_type.samples(), depth, differenced: false };
@@ -55,7 +55,7 @@ pub(super) fn open(file: SlideFile) -> Result<Contents, Cause> {
     if depth != Depth::Eight {
         bit_range::check(&png)?;
     }
-    Ok(Contents { dimensions, pixel_size, chunks: Some(Box::new(png)) })
+    Ok(Contents { dimensions, pixel_size, chunks: Some(Box::new(png)), levels: Vec::new() })
 }
 
 /// Steps over the file's sections to the closing one, without reading their contents.

@@ -4,6 +4,7 @@ mod decompress;
 mod directory;
 mod image;
 mod layout;
+mod levels;
 mod main_image;
 mod metadata;
 
@@ -32,11 +33,12 @@ pub(super) fn open(file: SlideFile) -> Result<Contents, Cause> {
     limits::check_image(dimensions, file.length())?;
 
     let pixel_size = pixel_size::settle(&metadata::claims(main, dimensions, &ome)?);
+    let levels = levels::find(&file, &directories, dimensions, &ome);
     let chunks = Layout::read(main, dimensions)?
         .map(|layout| TiffImage::new(file, layout))
         .transpose()?
         .map(|image| Box::new(image) as Box<dyn Chunks>);
-    Ok(Contents { dimensions, pixel_size, chunks })
+    Ok(Contents { dimensions, pixel_size, chunks, levels })
 }
 
 /// These are TIFF in form only: their tiles overlap, or their offsets or images mean other things.
