@@ -10,8 +10,9 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::Cause;
-use super::chunks::{Chunks, GLASS, Grid, intersection};
-use crate::image::{Image, Rect, Rgb};
+use super::chunks::{Chunks, Grid, intersection};
+use super::samples::Pixel;
+use crate::image::{Image, Rect};
 
 const CAPACITY_BYTES: usize = 50 << 20;
 
@@ -25,43 +26,45 @@ pub(super) const LONGEST_CHUNK_SIDE: usize = 1024;
 const SHARED_MARGIN: usize = 256;
 
 /// A chunk's pixels, or none if it is absent. Of the threads that want it, one decodes it.
-type Slot = Arc<OnceLock<Result<Option<Decoded>, Cause>>>;
+type Slot<P> = Arc<OnceLock<Result<Option<Decoded<P>>, Cause>>>;
 
 /// Not an [`Image`], because those come from the runtime's pool, which frees a large idle block to
 /// make room for each small one that it lacks.
-struct Decoded {
-    pixels: Vec<Rgb>,
+struct Decoded<P> {
+    pixels: Vec<P>,
     width: usize,
 }
 
-pub(super) struct Cache {
+pub(super) struct Cache<P> {
     chunks: Box<dyn Chunks>,
     grid: Grid,
-    kept: Mutex<Kept>,
+    kept: Mutex<Kept<Slot<P>>>,
 }
 
-impl Cache {
+impl<P: Pixel> Cache<P> {
     /// Whether reading this way takes time in proportion to the pixels read.
     pub(super) fn suits(grid: Grid) -> bool {
-        holds_all(grid) || grid.chunk.width.max(grid.chunk.height) <= LONGEST_CHUNK_SIDE
+        Self::holds_all(grid) || grid.chunk.width.max(grid.chunk.height) <= LONGEST_CHUNK_SIDE
     }
 
     pub(super) fn new(chunks: Box<dyn Chunks>) -> Self {
         let grid = chunks.grid();
-        let kept = Kept { most_entries: CAPACITY_BYTES / entry_bytes(grid), ..Kept::default() };
+        let kept =
+            Kept { most_entries: CAPACITY_BYTES / Self::entry_bytes(grid), ..Kept::default() };
         Self { chunks, grid, kept: Mutex::new(kept) }
     }
 
     pub(super) fn capacity(&self) -> usize {
-        CAPACITY_BYTES.min(self.grid.count() * entry_bytes(self.grid))
+        CAPACITY_BYTES.min(self.grid.count() * Self::entry_bytes(self.grid))
     }
 
     pub(super) fn scratch_bytes(&self) -> usize {
-        let outside_cache = if holds_all(self.grid) { 0 } else { entry_bytes(self.grid) };
+        let outside_cache =
+            if Self::holds_all(self.grid) { 0 } else { Self::entry_bytes(self.grid) };
         self.chunks.scratch_bytes() + outside_cache
     }
 
-    pub(super) fn read(&self, window: Rect) -> Result<Image<Rgb>, Cause> {
+    pub(super) fn read(&self, window: Rect) -> Result<Image<P>, Cause> {
         let mut image = Image::for_overwrite(window.dimensions());
         for index in self.grid.covering(window) {
             let rect = self.grid.rect(index);
@@ -76,25 +79,25 @@ impl Cache {
                         let start = (y - rect.y) * width + shared.x - rect.x;
                         row.copy_from_slice(&pixels[start..][..shared.width]);
                     }
-                    None => row.fill(GLASS),
+                    None => row.fill(P::ABSENT),
                 }
             }
         }
         Ok(image)
     }
 
-    fn decode(&self, index: usize) -> Result<Option<Decoded>, Cause> {
+    fn decode(&self, index: usize) -> Result<Option<Decoded<P>>, Cause> {
         let Some(mut rows) = self.chunks.rows(index)? else { return Ok(None) };
         let width = rows.width();
-        let mut pixels = vec![[0; 3]; width * self.grid.rect(index).height];
-        rows.read(&mut pixels)?;
+        let mut pixels = vec![P::zeroed(); width * self.grid.rect(index).height];
+        P::read(&mut rows, &mut pixels)?;
         rows.finish()?;
         Ok(Some(Decoded { pixels, width }))
     }
 
     /// How many windows, this one included, will probably read the chunk at `rect`.
     fn expected_readers(&self, rect: Rect, window: Rect) -> usize {
-        if holds_all(self.grid) {
+        if Self::holds_all(self.grid) {
             return usize::MAX;
         }
         let along = |chunk: Range<usize>, window: Range<usize>, side: usize| {
@@ -105,35 +108,35 @@ impl Cache {
         along(rect.x..rect.right(), window.x..window.right(), self.grid.image.width)
             * along(rect.y..rect.bottom(), window.y..window.bottom(), self.grid.image.height)
     }
-}
 
-fn entry_bytes(grid: Grid) -> usize {
-    grid.chunk.area() * size_of::<Rgb>() + ENTRY_BYTES
-}
+    fn entry_bytes(grid: Grid) -> usize {
+        grid.chunk.area() * size_of::<P>() + ENTRY_BYTES
+    }
 
-fn holds_all(grid: Grid) -> bool {
-    grid.count() <= CAPACITY_BYTES / entry_bytes(grid)
+    fn holds_all(grid: Grid) -> bool {
+        grid.count() <= CAPACITY_BYTES / Self::entry_bytes(grid)
+    }
 }
 
 /// Chunks that wait for more readers. One leaves after its last, or when it is the oldest of too
 /// many.
 #[derive(Default)]
-struct Kept {
-    entries: HashMap<usize, Entry>,
+struct Kept<S> {
+    entries: HashMap<usize, Entry<S>>,
     index_by_arrival: BTreeMap<u64, usize>,
     arrivals: u64,
     most_entries: usize,
 }
 
-struct Entry {
-    slot: Slot,
+struct Entry<S> {
+    slot: S,
     arrival: u64,
     readers_left: usize,
 }
 
-impl Kept {
+impl<S: Clone + Default> Kept<S> {
     /// The chunk's slot. If it is new, it is kept for the rest of its `readers`.
-    fn take(&mut self, index: usize, readers: usize) -> Slot {
+    fn take(&mut self, index: usize, readers: usize) -> S {
         if let Some(entry) = self.entries.get_mut(&index) {
             let slot = entry.slot.clone();
             entry.readers_left -= 1;
@@ -143,7 +146,7 @@ impl Kept {
             }
             return slot;
         }
-        let slot = Slot::default();
+        let slot = S::default();
         if readers > 1 {
             if self.entries.len() == self.most_entries
                 && let Some((_, oldest)) = self.index_by_arrival.pop_first()

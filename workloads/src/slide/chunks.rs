@@ -4,10 +4,7 @@
 
 use super::Cause;
 use super::samples::Rows;
-use crate::image::{Dimensions, Rect, Rgb};
-
-/// What a scanner sees where there is nothing.
-pub(super) const GLASS: Rgb = [u8::MAX; 3];
+use crate::image::{Dimensions, Rect};
 
 pub(super) trait Chunks: Send + Sync {
     fn grid(&self) -> Grid;

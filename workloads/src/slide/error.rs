@@ -62,6 +62,9 @@ pub enum Cause {
          channels that are red, green and blue can be merged in ImageJ"
     )]
     Grey,
+    /// The image does not hold the grey levels or labels that were asked of it.
+    #[error("{0}")]
+    Values(String),
     /// The file states no pixel size that can be believed.
     #[error(
         "{0}; pass --mpp with the microns per pixel (a 20x scan is about 0.5, a 40x scan 0.25)"

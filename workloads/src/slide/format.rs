@@ -5,6 +5,8 @@ use std::path::Path;
 use super::chunks::Chunks;
 use super::error::VIPS;
 use super::file::{Extent, SlideFile};
+use super::samples::{Colour, Samples};
+use super::values::Number;
 use super::{Cause, Level, PixelSize, jpeg, png, tiff};
 use crate::image::Dimensions;
 
@@ -12,9 +14,38 @@ use crate::image::Dimensions;
 pub(super) struct Contents {
     pub(super) dimensions: Dimensions,
     pub(super) pixel_size: Result<PixelSize, Cause>,
-    /// None for a grey image.
-    pub(super) chunks: Option<Box<dyn Chunks>>,
+    pub(super) stored: Stored,
     pub(super) levels: Vec<Level>,
+}
+
+/// What an image's pixels are.
+pub(super) enum Stored {
+    Colours(Box<dyn Chunks>),
+    /// Grey levels or labels.
+    Values {
+        chunks: Box<dyn Chunks>,
+        number: Number,
+        bits: usize,
+    },
+    /// Several grey channels or pages, which are not read.
+    Channels,
+}
+
+impl Stored {
+    pub(super) fn new(samples: &Samples, chunks: impl Chunks + 'static) -> Self {
+        let chunks = Box::new(chunks);
+        match samples.colour {
+            Colour::Value(number) => Self::Values { chunks, number, bits: 8 * samples.depth.bytes },
+            _ => Self::Colours(chunks),
+        }
+    }
+}
+
+/// Why a file is opened. Labels ignore a palette, and cannot survive lossy compression.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Picture,
+    Labels,
 }
 
 /// Converters for the formats of scanners.
@@ -53,14 +84,15 @@ const BY_SIGNATURE: &[(usize, &[u8], &str, &str)] = &[
 /// Covers every signature.
 const HEAD_BYTES: u64 = 132;
 
-pub(super) fn open(path: &Path, file: SlideFile) -> Result<Contents, Cause> {
+pub(super) fn open(path: &Path, file: SlideFile, purpose: Purpose) -> Result<Contents, Cause> {
     let head = file.bytes(Extent { offset: 0, length: file.length().min(HEAD_BYTES) })?;
     if let Some((name, command)) = foreign_format(path, &head) {
         return Err(Cause::Unsupported { what: name.into(), command });
     }
     match head[..] {
-        [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => tiff::open(file),
-        [0x89, b'P', b'N', b'G', ..] => png::open(file),
+        [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => tiff::open(file, purpose),
+        [0x89, b'P', b'N', b'G', ..] => png::open(file, purpose),
+        [0xFF, 0xD8, 0xFF, ..] if purpose == Purpose::Labels => Err(Cause::unsupported("JPEG")),
         [0xFF, 0xD8, 0xFF, ..] => jpeg::open(file),
         [] => Err(Cause::damaged("it is empty")),
         _ => Err(Cause::UnknownFormat),

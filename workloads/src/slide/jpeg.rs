@@ -8,7 +8,7 @@ use zune_jpeg::{JpegDecoder, SampleRatios, ScanlineReadStatus, ScanlineStatus};
 
 use super::chunks::{Chunks, Grid};
 use super::file::{Extent, SlideFile};
-use super::format::Contents;
+use super::format::{Contents, Stored};
 use super::samples::{Plane, Rows, Samples};
 use super::{Cause, limits};
 use crate::image::Dimensions;
@@ -136,6 +136,7 @@ fn cause(error: DecodeErrors) -> Cause {
 struct JpegFile {
     file: SlideFile,
     dimensions: Dimensions,
+    samples: Samples,
     scratch_bytes: usize,
 }
 
@@ -146,14 +147,16 @@ pub(super) fn open(file: SlideFile) -> Result<Contents, Cause> {
     limits::check_image(dimensions, file.length())?;
     let scratch_bytes =
         scratch_bytes(file.length(), dimensions.width)? + jpeg.coefficient_bytes()?;
-    let chunks: Option<Box<dyn Chunks>> = match jpeg.channels {
-        1 => None,
-        3 => Some(Box::new(JpegFile { file, dimensions, scratch_bytes })),
+    let samples = match jpeg.channels {
+        1 => Samples::GREY,
+        3 => Samples::RGB,
         _ => return Err(Cause::unsupported("CMYK JPEG")),
     };
     // Its density has 16 bits, too few for a 40x scan in dots an inch, so it may have overflowed.
     let pixel_size = Err(Cause::PixelSize("a JPEG file holds no reliable pixel size".into()));
-    Ok(Contents { dimensions, pixel_size, chunks, levels: Vec::new() })
+    let stored =
+        Stored::new(&samples.clone(), JpegFile { file, dimensions, samples, scratch_bytes });
+    Ok(Contents { dimensions, pixel_size, stored, levels: Vec::new() })
 }
 
 impl Chunks for JpegFile {
@@ -163,7 +166,7 @@ impl Chunks for JpegFile {
 
     fn rows(&self, _: usize) -> Result<Option<Rows<'_>>, Cause> {
         let jpeg = Jpeg::new(&self.file, self.file.whole(), &START_OF_IMAGE)?;
-        Ok(Some(Rows::new(vec![Box::new(jpeg)], &Samples::RGB, self.dimensions.width)))
+        Ok(Some(Rows::new(vec![Box::new(jpeg)], &self.samples, self.dimensions.width)))
     }
 
     fn scratch_bytes(&self) -> usize {

@@ -12,28 +12,31 @@ mod file;
 mod format;
 mod jpeg;
 mod jpeg2000;
+mod labels;
 mod level;
 mod limits;
 mod pixel_size;
+mod pixels;
 mod png;
 mod samples;
 mod spool;
 #[cfg(test)]
 mod tests;
 mod tiff;
+mod values;
 
 use std::path::{Path, PathBuf};
 
 pub use error::{Cause, SlideError};
+pub use labels::LabelFile;
 pub use level::Level;
 pub use pixel_size::{PixelSize, PixelSizeOrigin};
 
 use crate::image::{Dimensions, Image, Rect, Rgb};
-use cache::Cache;
-use chunks::Chunks;
 use file::SlideFile;
-use format::Contents;
-use spool::Spool;
+use format::{Contents, Purpose, Stored};
+use pixels::Pixels;
+use values::Number;
 
 /// An open SVS, TIFF, OME-TIFF, PNG or JPEG file.
 ///
@@ -43,23 +46,28 @@ pub struct Slide {
     path: PathBuf,
     dimensions: Dimensions,
     pixel_size: Result<PixelSize, Cause>,
-    pixels: Pixels,
+    picture: Picture,
     levels: Vec<Level>,
 }
 
-enum Pixels {
-    Cached(Cache),
-    Spooled(Spool),
-    Grey,
+enum Picture {
+    Colour(Pixels<Rgb>),
+    Grey { pixels: Pixels<u32>, bits: usize },
+    Channels,
 }
 
-impl Pixels {
-    fn new(chunks: Option<Box<dyn Chunks>>) -> Self {
-        match chunks {
-            Some(chunks) if Cache::suits(chunks.grid()) => Self::Cached(Cache::new(chunks)),
-            Some(chunks) => Self::Spooled(Spool::new(chunks)),
-            None => Self::Grey,
-        }
+impl Picture {
+    fn new(stored: Stored) -> Result<Self, Cause> {
+        Ok(match stored {
+            Stored::Colours(chunks) => Self::Colour(Pixels::new(chunks)),
+            Stored::Values { chunks, number: Number::Unsigned, bits: bits @ (8 | 16) } => {
+                Self::Grey { pixels: Pixels::new(chunks), bits }
+            }
+            Stored::Values { .. } => {
+                return Err(Cause::unsupported("grey that is not 8 or 16 bits without a sign"));
+            }
+            Stored::Channels => Self::Channels,
+        })
     }
 }
 
@@ -67,17 +75,21 @@ impl Slide {
     /// Opens a file and checks its layout: a file that was cut short is refused here.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, SlideError> {
         let path = path.as_ref().to_owned();
-        let Contents { dimensions, pixel_size, chunks, levels } = SlideFile::open(&path)
-            .and_then(|file| format::open(&path, file))
-            .map_err(|cause| SlideError { path: path.clone(), cause })?;
-        Ok(Self { path, dimensions, pixel_size, pixels: Pixels::new(chunks), levels })
+        let error = |cause| SlideError { path: path.clone(), cause };
+        let Contents { dimensions, pixel_size, stored, levels } = SlideFile::open(&path)
+            .and_then(|file| format::open(&path, file, Purpose::Picture))
+            .map_err(error)?;
+        let picture = Picture::new(stored).map_err(error)?;
+        Ok(Self { path, dimensions, pixel_size, picture, levels })
     }
 
     /// Chooses where a large image without small tiles is unpacked, in place of the system's
-    /// temporary folder. The file there has no name and takes 3 bytes a pixel.
+    /// temporary folder. The file there has no name and takes 3 bytes a pixel, or 4 if grey.
     pub fn with_scratch_folder(mut self, folder: impl Into<PathBuf>) -> Self {
-        if let Pixels::Spooled(spool) = &mut self.pixels {
-            spool.set_folder(folder.into());
+        match &mut self.picture {
+            Picture::Colour(pixels) => pixels.set_scratch_folder(folder.into()),
+            Picture::Grey { pixels, .. } => pixels.set_scratch_folder(folder.into()),
+            Picture::Channels => {}
         }
         self
     }
@@ -104,33 +116,45 @@ impl Slide {
 
     /// The pixels of a rectangle inside the image. Absent and transparent pixels are white.
     pub fn read(&self, window: Rect) -> Result<Image<Rgb>, SlideError> {
-        let Dimensions { width, height } = self.dimensions;
-        let inside = (1..=width.saturating_sub(window.x)).contains(&window.width)
-            && (1..=height.saturating_sub(window.y)).contains(&window.height);
-        match &self.pixels {
-            _ if !inside => Err(Cause::Outside { window, image: self.dimensions }),
-            Pixels::Cached(cache) => cache.read(window),
-            Pixels::Spooled(spool) => spool.read(window),
-            Pixels::Grey => Err(Cause::Grey),
-        }
-        .map_err(|cause| self.error(cause))
+        let Picture::Colour(pixels) = &self.picture else { return Err(self.error(Cause::Grey)) };
+        pixels.read(window).map_err(|cause| self.error(cause))
+    }
+
+    /// The bits in a pixel of a grey image, 8 or 16, or a refusal if it is not one.
+    pub fn grey_bits(&self) -> Result<usize, SlideError> {
+        self.grey().map(|(_, bits)| bits)
+    }
+
+    /// The levels, as stored, of a rectangle inside a grey image. Absent pixels are 0.
+    pub fn read_grey(&self, window: Rect) -> Result<Image<u32>, SlideError> {
+        self.grey()?.0.read(window).map_err(|cause| self.error(cause))
     }
 
     /// The most memory that one [`read`](Self::read) needs beside the image that it returns.
     pub fn scratch_bytes(&self) -> usize {
-        match &self.pixels {
-            Pixels::Cached(cache) => cache.scratch_bytes(),
-            Pixels::Spooled(spool) => spool.scratch_bytes(),
-            Pixels::Grey => 0,
+        match &self.picture {
+            Picture::Colour(pixels) => pixels.scratch_bytes(),
+            Picture::Grey { pixels, .. } => pixels.scratch_bytes(),
+            Picture::Channels => 0,
         }
     }
 
     /// The most memory that decoded pixels take between reads, for all threads together.
     pub fn cache_bytes(&self) -> usize {
-        match &self.pixels {
-            Pixels::Cached(cache) => cache.capacity(),
-            Pixels::Spooled(_) | Pixels::Grey => 0,
+        match &self.picture {
+            Picture::Colour(pixels) => pixels.cache_bytes(),
+            Picture::Grey { pixels, .. } => pixels.cache_bytes(),
+            Picture::Channels => 0,
         }
+    }
+
+    fn grey(&self) -> Result<(&Pixels<u32>, usize), SlideError> {
+        let Picture::Grey { pixels, bits } = &self.picture else {
+            let need = "the pipeline needs one grey channel, and the image has colours, \
+                        transparency or several channels or pages; save one as a file of its own";
+            return Err(self.error(Cause::Values(need.into())));
+        };
+        Ok((pixels, *bits))
     }
 
     fn error(&self, cause: Cause) -> SlideError {

@@ -6,9 +6,10 @@ use png::{BitDepth, ColorType, DecodingError, Transformations, Unit};
 
 use super::chunks::{Chunks, Grid};
 use super::file::{Extent, SlideFile, Stream};
-use super::format::Contents;
+use super::format::{Contents, Purpose, Stored};
 use super::pixel_size::{Claim, PixelSizeOrigin, settle};
 use super::samples::{Bytes, Colour, Depth, Plane, Rows, Samples};
+use super::values::Number;
 use super::{Cause, bit_range, limits};
 use crate::image::Dimensions;
 
@@ -20,13 +21,14 @@ struct Png {
     file: SlideFile,
     dimensions: Dimensions,
     samples: Samples,
+    purpose: Purpose,
     /// An interlaced file has no complete row before its last pass, so it is decoded whole.
     interlaced_bytes: Option<usize>,
 }
 
-pub(super) fn open(file: SlideFile) -> Result<Contents, Cause> {
+pub(super) fn open(file: SlideFile, purpose: Purpose) -> Result<Contents, Cause> {
     check_complete(&file)?;
-    let reader = start(&file)?;
+    let reader = start(&file, purpose)?;
     let info = reader.info();
     let dimensions = Dimensions::new(info.width as usize, info.height as usize);
     limits::check_image(dimensions, file.length())?;
@@ -43,19 +45,31 @@ pub(super) fn open(file: SlideFile) -> Result<Contents, Cause> {
     let colour = match colour_type {
         ColorType::Rgb => Colour::Rgb,
         ColorType::Rgba => Colour::Rgba,
-        _ => return Ok(Contents { dimensions, pixel_size, chunks: None, levels: Vec::new() }),
+        ColorType::Grayscale | ColorType::Indexed => Colour::Value(Number::Unsigned),
+        ColorType::GrayscaleAlpha => {
+            return Ok(Contents {
+                dimensions,
+                pixel_size,
+                stored: Stored::Channels,
+                levels: Vec::new(),
+            });
+        }
     };
-    let depth = if bits == BitDepth::Sixteen { Depth::SixteenBigEndian } else { Depth::Eight };
+    let depth = match bits {
+        BitDepth::Eight | BitDepth::Sixteen => Depth { bytes: bits as usize / 8, big_endian: true },
+        _ => return Err(Cause::unsupported(format_args!("PNG with {}-bit samples", bits as u8))),
+    };
     let samples = Samples { colour, per_pixel: colour_type.samples(), depth, differenced: false };
     let bytes = (samples.row_bytes(dimensions.width) * dimensions.height) as u64;
     let interlaced_bytes =
         info.interlaced.then(|| limits::check_buffered("an interlaced PNG", bytes)).transpose()?;
     drop(reader);
-    let png = Png { file, dimensions, samples, interlaced_bytes };
-    if depth != Depth::Eight {
+    let png = Png { file, dimensions, samples, purpose, interlaced_bytes };
+    if depth.bytes > 1 && png.samples.per_pixel > 1 {
         bit_range::check(&png)?;
     }
-    Ok(Contents { dimensions, pixel_size, chunks: Some(Box::new(png)), levels: Vec::new() })
+    let stored = Stored::new(&png.samples.clone(), png);
+    Ok(Contents { dimensions, pixel_size, stored, levels: Vec::new() })
 }
 
 /// Steps over the file's sections to the closing one, without reading their contents.
@@ -75,14 +89,16 @@ fn check_complete(file: &SlideFile) -> Result<(), Cause> {
     }
 }
 
-fn start(file: &SlideFile) -> Result<png::Reader<Stream<'_>>, Cause> {
+fn start(file: &SlideFile, purpose: Purpose) -> Result<png::Reader<Stream<'_>>, Cause> {
     let mut options = png::DecodeOptions::default();
     options.set_ignore_text_chunk(true);
     options.set_ignore_iccp_chunk(true);
     // Transparency is among the chunks that would be skipped.
     options.set_skip_ancillary_crc_failures(false);
     let mut decoder = png::Decoder::new_with_options(file.stream(file.whole()), options);
-    decoder.set_transformations(Transformations::EXPAND);
+    if purpose == Purpose::Picture {
+        decoder.set_transformations(Transformations::EXPAND);
+    }
     decoder.read_info().map_err(cause)
 }
 
@@ -92,7 +108,7 @@ impl Chunks for Png {
     }
 
     fn rows(&self, _: usize) -> Result<Option<Rows<'_>>, Cause> {
-        let mut reader = start(&self.file)?;
+        let mut reader = start(&self.file, self.purpose)?;
         let plane: Box<dyn Plane> = match self.interlaced_bytes {
             None => Box::new(reader),
             Some(bytes) => {

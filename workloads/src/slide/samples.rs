@@ -1,9 +1,12 @@
-//! Turns a decoder's rows of samples into 8-bit RGB.
+//! Turns a decoder's rows of samples into 8-bit RGB, or into a number for each pixel.
 
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use bytemuck::Pod;
+
 use super::Cause;
+use super::values::Number;
 use crate::image::Rgb;
 
 /// A decoder of one chunk's samples: all of them interleaved, or those of one channel.
@@ -36,18 +39,49 @@ impl<R: Read> Plane for Bytes<R> {
     }
 }
 
-/// How a sample is stored. Of 16 bits, the high 8 are kept.
+/// What a chunk is decoded to.
+pub(super) trait Pixel: Pod {
+    /// What stands where the file leaves a chunk out.
+    const ABSENT: Self;
+
+    /// Fills `pixels`, whose length is a multiple of the width, with the next rows.
+    fn read(rows: &mut Rows, pixels: &mut [Self]) -> Result<(), Cause>;
+}
+
+impl Pixel for Rgb {
+    /// Glass, which is what a scanner sees where there is nothing.
+    const ABSENT: Self = [u8::MAX; 3];
+
+    fn read(rows: &mut Rows, pixels: &mut [Self]) -> Result<(), Cause> {
+        rows.read(pixels)
+    }
+}
+
+impl Pixel for u32 {
+    const ABSENT: Self = 0;
+
+    fn read(rows: &mut Rows, values: &mut [Self]) -> Result<(), Cause> {
+        let Samples { colour: Colour::Value(number), depth, differenced, .. } = *rows.samples
+        else {
+            unreachable!("only an image of one channel is read as values")
+        };
+        rows.stored.resize(rows.samples.row_bytes(rows.width), 0);
+        values.chunks_exact_mut(rows.width).try_for_each(|row| {
+            rows.planes[0].read_rows(&mut rows.stored)?;
+            number.decode(&rows.stored, depth, differenced, row)
+        })
+    }
+}
+
+/// How a sample is stored. A colour's has one or two bytes, of which the high one is kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Depth {
-    Eight,
-    SixteenLittleEndian,
-    SixteenBigEndian,
+pub(super) struct Depth {
+    pub(super) bytes: usize,
+    pub(super) big_endian: bool,
 }
 
 impl Depth {
-    pub(super) fn bytes(self) -> usize {
-        if self == Self::Eight { 1 } else { 2 }
-    }
+    pub(super) const EIGHT: Self = Self { bytes: 1, big_endian: true };
 }
 
 /// What the first samples of a pixel mean. Any others are ignored.
@@ -60,6 +94,8 @@ pub(super) enum Colour {
     PremultipliedRgba,
     /// An index into these colours.
     Palette(Arc<[Rgb; 256]>),
+    /// No colour: the only sample is a grey level or a label.
+    Value(Number),
 }
 
 #[derive(Clone)]
@@ -73,10 +109,17 @@ pub(super) struct Samples {
 
 impl Samples {
     pub(super) const RGB: Self =
-        Self { colour: Colour::Rgb, per_pixel: 3, depth: Depth::Eight, differenced: false };
+        Self { colour: Colour::Rgb, per_pixel: 3, depth: Depth::EIGHT, differenced: false };
+
+    pub(super) const GREY: Self = Self {
+        colour: Colour::Value(Number::Unsigned),
+        per_pixel: 1,
+        depth: Depth::EIGHT,
+        differenced: false,
+    };
 
     pub(super) fn row_bytes(&self, width: usize) -> usize {
-        width * self.per_pixel * self.depth.bytes()
+        width * self.per_pixel * self.depth.bytes
     }
 }
 
@@ -106,9 +149,7 @@ impl<'a> Rows<'a> {
     /// Fills `pixels`, whose length is a multiple of the width, with the next rows.
     pub(super) fn read(&mut self, pixels: &mut [Rgb]) -> Result<(), Cause> {
         let Samples { ref colour, per_pixel, depth, differenced } = *self.samples;
-        if let ([plane], Colour::Rgb, 3, Depth::Eight) =
-            (&mut *self.planes, colour, per_pixel, depth)
-        {
+        if let ([plane], Colour::Rgb, 3, 1) = (&mut *self.planes, colour, per_pixel, depth.bytes) {
             plane.read_rows(pixels.as_flattened_mut())?;
             if differenced {
                 pixels.chunks_exact_mut(self.width).for_each(accumulate_rgb);
@@ -126,9 +167,9 @@ impl<'a> Rows<'a> {
                     accumulate(stored, per_plane, depth);
                 }
             }
-            let pixel_step = per_plane * depth.bytes();
-            let channel_step = if self.planes.len() == 1 { depth.bytes() } else { plane_bytes };
-            let high_bytes = &self.stored[usize::from(depth == Depth::SixteenLittleEndian)..];
+            let pixel_step = per_plane * depth.bytes;
+            let channel_step = if self.planes.len() == 1 { depth.bytes } else { plane_bytes };
+            let high_bytes = &self.stored[if depth.big_endian { 0 } else { depth.bytes - 1 }..];
             convert(colour, row, |x, channel| high_bytes[x * pixel_step + channel * channel_step]);
         }
         Ok(())
@@ -154,6 +195,7 @@ fn convert(colour: &Colour, row: &mut [Rgb], sample: impl Fn(usize, usize) -> u8
                 rgb().map(|value| value.saturating_add(255 - sample(x, 3)))
             }
             Colour::Palette(palette) => palette[usize::from(sample(x, 0))],
+            Colour::Value(_) => unreachable!("an image of one channel is not read as colours"),
         };
     }
 }
@@ -166,11 +208,11 @@ fn accumulate(row: &mut [u8], stride: usize, depth: Depth) {
         }
     }
     match depth {
-        Depth::Eight => run(row, stride, u8::wrapping_add),
-        Depth::SixteenLittleEndian => run(row.as_chunks_mut().0, stride, |a, b| {
+        Depth { bytes: 1, .. } => run(row, stride, u8::wrapping_add),
+        Depth { big_endian: false, .. } => run(row.as_chunks_mut().0, stride, |a, b| {
             u16::from_le_bytes(a).wrapping_add(u16::from_le_bytes(b)).to_le_bytes()
         }),
-        Depth::SixteenBigEndian => run(row.as_chunks_mut().0, stride, |a, b| {
+        Depth { big_endian: true, .. } => run(row.as_chunks_mut().0, stride, |a, b| {
             u16::from_be_bytes(a).wrapping_add(u16::from_be_bytes(b)).to_be_bytes()
         }),
     }

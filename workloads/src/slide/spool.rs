@@ -5,21 +5,23 @@
 
 use std::fs::File;
 use std::io;
+use std::marker::PhantomData;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use parking_lot::Mutex;
 
 use super::Cause;
-use super::chunks::{Chunks, GLASS, Grid};
-use super::samples::Rows;
-use crate::image::{Image, Rect, Rgb};
+use super::chunks::{Chunks, Grid};
+use super::samples::{Pixel, Rows};
+use crate::image::{Image, Rect};
 
 /// How unpacking a chunk went, or none before it is tried.
 type Outcome = Option<Result<(), Box<Cause>>>;
 
-pub(super) struct Spool {
+pub(super) struct Spool<P> {
     chunks: Box<dyn Chunks>,
     grid: Grid,
     folder: PathBuf,
@@ -27,13 +29,15 @@ pub(super) struct Spool {
     file: OnceLock<Result<File, Cause>>,
     /// Each is locked while its chunk is being unpacked.
     outcomes: Vec<Mutex<Outcome>>,
+    pixel: PhantomData<P>,
 }
 
-impl Spool {
+impl<P: Pixel> Spool<P> {
     pub(super) fn new(chunks: Box<dyn Chunks>) -> Self {
         let grid = chunks.grid();
         let outcomes = (0..grid.count()).map(|_| Mutex::new(None)).collect();
-        Self { chunks, grid, folder: std::env::temp_dir(), file: OnceLock::new(), outcomes }
+        let folder = std::env::temp_dir();
+        Self { chunks, grid, folder, file: OnceLock::new(), outcomes, pixel: PhantomData }
     }
 
     pub(super) fn set_folder(&mut self, folder: PathBuf) {
@@ -41,10 +45,10 @@ impl Spool {
     }
 
     pub(super) fn scratch_bytes(&self) -> usize {
-        self.chunks.scratch_bytes() + self.grid.chunk.width * size_of::<Rgb>()
+        self.chunks.scratch_bytes() + self.grid.chunk.width * size_of::<P>()
     }
 
-    pub(super) fn read(&self, window: Rect) -> Result<Image<Rgb>, Cause> {
+    pub(super) fn read(&self, window: Rect) -> Result<Image<P>, Cause> {
         let create = || tempfile::tempfile_in(&self.folder).map_err(|cause| self.failure(cause));
         let file = self.file.get_or_init(create).as_ref().map_err(Cause::clone)?;
 
@@ -62,9 +66,9 @@ impl Spool {
             }
         }
 
-        let mut image = Image::<Rgb>::for_overwrite(window.dimensions());
+        let mut image = Image::<P>::for_overwrite(window.dimensions());
         for (y, row) in (window.y..).zip(image.rows_mut()) {
-            let read = file.read_exact_at(row.as_flattened_mut(), self.offset(window.x, y));
+            let read = file.read_exact_at(cast_slice_mut(row), self.offset(window.x, y));
             read.map_err(|cause| self.failure(cause))?;
         }
         Ok(image)
@@ -73,20 +77,19 @@ impl Spool {
     fn unpack(&self, index: usize, file: &File) -> Result<(), Cause> {
         let rect = self.grid.rect(index);
         let mut rows = self.chunks.rows(index)?;
-        let mut row = vec![GLASS; rows.as_ref().map_or(rect.width, Rows::width)];
+        let mut row = vec![P::ABSENT; rows.as_ref().map_or(rect.width, Rows::width)];
         for y in rect.y..rect.bottom() {
             if let Some(rows) = &mut rows {
-                rows.read(&mut row)?;
+                P::read(rows, &mut row)?;
             }
-            let written =
-                file.write_all_at(row[..rect.width].as_flattened(), self.offset(rect.x, y));
+            let written = file.write_all_at(cast_slice(&row[..rect.width]), self.offset(rect.x, y));
             written.map_err(|cause| self.failure(cause))?;
         }
         rows.map_or(Ok(()), Rows::finish)
     }
 
     fn offset(&self, x: usize, y: usize) -> u64 {
-        ((y * self.grid.image.width + x) * size_of::<Rgb>()) as u64
+        ((y * self.grid.image.width + x) * size_of::<P>()) as u64
     }
 
     fn failure(&self, cause: io::Error) -> Cause {

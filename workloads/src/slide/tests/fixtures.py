@@ -13,6 +13,7 @@ from typing import Any
 import cv2
 import imagecodecs
 import numpy as np
+import PIL.Image
 import tifffile
 
 TILE = (32, 48)
@@ -278,6 +279,55 @@ def refused() -> None:
     retag("unwritten.tif", TileByteCounts=[0] * 9)
     tiff("narrowed.tif", compression="lzw")
     retag("narrowed.tif", ImageWidth=100)
+
+
+def values(name: str, pixels: np.ndarray, **options: Any) -> None:
+    """An image of one channel. NAME.rgb holds 32 bits for each pixel."""
+    if name.endswith(".tif"):
+        tiff(name, pixels, **{"photometric": "minisblack", **options})
+    else:
+        imagecodecs.imwrite(name, pixels)
+    imagecodecs.imread(name).astype("<u4").tofile(f"{name}.rgb")
+
+
+def labels() -> None:
+    random = np.random.default_rng(0)
+    types = {"u1": 8, "u2": 16, "u4": 32, "i2": 15, "i4": 31, "i8": 32, "f4": 24}
+    for (kind, bits), order in itertools.product(types.items(), "<>"):
+        ids = random.integers(0, 2**bits, (75, 101)).astype(kind)
+        name = f"{kind}-{ord(order)}"
+        values(f"{name}.tif", ids, byteorder=order, rowsperstrip=7)
+        if kind not in ("f4", "i8"):
+            values(f"{name}-lzw.tif", ids, byteorder=order, tile=TILE, compression=5, predictor=2)
+    indices = picture()[..., 0].copy()
+    values("8.png", indices)
+    values("16.png", indices.astype("u2") * 251)
+    values("palette.tif", indices, photometric="palette", colormap=np.zeros((3, 256), "u2"))
+    image = PIL.Image.fromarray(indices)
+    image.putpalette(bytes(768))
+    image.save("palette.png", transparency=0)
+    indices.astype("<u4").tofile("palette.png.rgb")
+
+
+def grey() -> None:
+    levels = picture()[..., 0].copy()
+    for extension in ("tif", "png", "jpg"):
+        values(f"8.{extension}", levels)
+    values("jpeg.tif", levels, tile=TILE, compression="jpeg")
+    values("16.png", levels.astype("u2") * 16)
+    values("16.tif", levels.astype("u2") * 16, compression="zlib", predictor=2)
+
+
+def bad_values() -> None:
+    levels = picture()[..., 0].copy()
+    imagecodecs.imwrite("colours.png", picture())
+    values("pages.tif", np.stack([levels] * 2))
+    values("lossy.jpg", levels)
+    values("lossy.tif", levels, compression="jpeg")
+    values("negative.tif", levels.astype("i2") - 99)
+    values("fraction.tif", levels.astype("f4") / 2)
+    values("enormous.tif", levels.astype("i8") << 25)
+    values("inverted.tif", levels, photometric="miniswhite")
 
 
 def large() -> None:

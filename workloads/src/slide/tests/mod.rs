@@ -2,6 +2,7 @@ mod damage;
 mod formats;
 mod public_data;
 mod reuse;
+mod values;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -8,6 +8,7 @@ use rand::RngExt;
 
 use super::*;
 use crate::slide::chunks::{Chunks, Grid};
+use crate::slide::pixels::Store;
 use crate::slide::samples::{Bytes, Rows, Samples};
 use crate::testing::seeded;
 
@@ -18,7 +19,8 @@ fn threads_read_the_right_windows_and_leave_no_file_behind() {
     let scratch = tempfile::tempdir().unwrap();
     for path in fixtures.slides() {
         let slide = &Slide::open(&path).unwrap().with_scratch_folder(scratch.path());
-        assert_eq!(matches!(slide.pixels, Pixels::Cached(_)), path.ends_with("tiles.tif"));
+        let Picture::Colour(pixels) = &slide.picture else { panic!("{slide:?} has no colours") };
+        assert_eq!(matches!(pixels.store, Store::Cached(_)), path.ends_with("tiles.tif"));
         assert!(slide.scratch_bytes() < 64 << 20);
         let read_windows = |seed| {
             let mut random = seeded(seed);
@@ -73,8 +75,7 @@ impl Chunks for Counted {
 fn decodes_per_chunk(image: (usize, usize), chunk: (usize, usize), halo: usize) -> f64 {
     let [image, chunk] = [image, chunk].map(|(width, height)| Dimensions::new(width, height));
     let (grid, decodes) = (Grid { image, chunk }, Arc::default());
-    let pixels = Pixels::new(Some(Box::new(Counted(grid, Arc::clone(&decodes)))));
-    let slide = Slide { path: "".into(), dimensions: image, pixel_size: Err(Cause::Grey), pixels };
+    let pixels = Pixels::<Rgb>::new(Box::new(Counted(grid, Arc::clone(&decodes))));
     let spans = |side: usize| {
         let cores = (0..side).step_by(2048);
         cores.map(move |core| core.saturating_sub(halo)..side.min(core + 2048 + halo))
@@ -84,7 +85,7 @@ fn decodes_per_chunk(image: (usize, usize), chunk: (usize, usize), halo: usize) 
     {
         let window =
             Rect { x: across.start, y: down.start, width: across.len(), height: down.len() };
-        slide.read(window).unwrap();
+        pixels.read(window).unwrap();
     }
     decodes.load(Ordering::Relaxed) as f64 / grid.count() as f64
 }

@@ -33,7 +33,7 @@ impl TiffImage {
         };
         let scratch_bytes = layout.planes * (decoder + layout.row_bytes());
         let image = Self { file, layout, scratch_bytes };
-        if image.layout.sixteen_bits {
+        if image.layout.sixteen_bits && image.layout.samples.per_pixel > 1 {
             bit_range::check(&image)?;
         }
         Ok(image)

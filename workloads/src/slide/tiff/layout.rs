@@ -9,8 +9,10 @@ use super::directory::Directory;
 use crate::image::{Dimensions, Rgb};
 use crate::slide::chunks::Grid;
 use crate::slide::file::Extent;
+use crate::slide::format::Purpose;
 use crate::slide::jpeg2000::Channels;
 use crate::slide::samples::{Colour, Depth, Samples};
+use crate::slide::values::Number;
 use crate::slide::{Cause, jpeg};
 
 const MOST_SAMPLES_PER_PIXEL: u64 = 8;
@@ -47,14 +49,24 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// None if the image is grey.
-    pub(super) fn read(directory: &Directory, image: Dimensions) -> Result<Option<Self>, Cause> {
+    /// None if the image has several grey channels.
+    pub(super) fn read(
+        directory: &Directory,
+        image: Dimensions,
+        purpose: Purpose,
+    ) -> Result<Option<Self>, Cause> {
         let photometric = directory.required(Tag::PhotometricInterpretation)?;
-        if matches!(photometric, WHITE_IS_ZERO | BLACK_IS_ZERO) {
+        let is_grey = matches!(photometric, WHITE_IS_ZERO | BLACK_IS_ZERO);
+        if is_grey && directory.number(Tag::SamplesPerPixel)?.unwrap_or(1) != 1 {
             return Ok(None);
+        } else if photometric == WHITE_IS_ZERO && purpose == Purpose::Picture {
+            return Err(Cause::unsupported("grey in which 0 is white"));
         }
         let codec = codec(directory, photometric == YCBCR)?;
-        let samples = samples(directory, photometric, &codec)?;
+        let samples = match is_grey || (photometric, purpose) == (PALETTE, Purpose::Labels) {
+            true => values(directory, &codec, purpose)?,
+            false => samples(directory, photometric, &codec)?,
+        };
         let planar = directory.number(Tag::PlanarConfiguration)? == Some(2);
         let planes = if planar { samples.per_pixel } else { 1 };
         let ycbcr = photometric == YCBCR || matches!(codec, Codec::Jpeg2000(Channels::YCbCr));
@@ -172,13 +184,35 @@ fn samples(directory: &Directory, photometric: u64, codec: &Codec) -> Result<Sam
             )));
         }
     };
-    let differenced = match (directory.number(Tag::Predictor)?.unwrap_or(1), codec) {
+    let differenced = is_differenced(directory, codec)?;
+    Ok(Samples { colour, per_pixel: per_pixel as usize, depth, differenced })
+}
+
+/// The samples of an image of one channel.
+fn values(directory: &Directory, codec: &Codec, purpose: Purpose) -> Result<Samples, Cause> {
+    let bits = directory.number(Tag::BitsPerSample)?.unwrap_or(1);
+    // The image codecs yield 8 bits, whatever the file holds, and may be lossy.
+    if !matches!(codec, Codec::Bytes(_)) && (bits, purpose) != (8, Purpose::Picture) {
+        return Err(Cause::unsupported(format_args!("{bits}-bit grey in JPEG or JPEG 2000")));
+    }
+    let number = match (directory.number(Tag::SampleFormat)?.unwrap_or(1), bits) {
+        (1 | 4, 8 | 16 | 32 | 64) => Number::Unsigned,
+        (2, 8 | 16 | 32 | 64) => Number::Signed,
+        (3, 32) => Number::Float,
+        _ => return Err(Cause::unsupported(format_args!("TIFF with these {bits}-bit samples"))),
+    };
+    let depth = Depth { bytes: bits as usize / 8, big_endian: directory.is_big_endian() };
+    let differenced = is_differenced(directory, codec)?;
+    Ok(Samples { colour: Colour::Value(number), per_pixel: 1, depth, differenced })
+}
+
+fn is_differenced(directory: &Directory, codec: &Codec) -> Result<bool, Cause> {
+    Ok(match (directory.number(Tag::Predictor)?.unwrap_or(1), codec) {
         (1, _) | (_, Codec::Jpeg(_) | Codec::Jpeg2000(_)) => false,
         (2, Codec::Bytes(Compression::Lzw | Compression::Deflate | Compression::Zstd)) => true,
         // Readers disagree on whether a predictor applies to the other compressions.
         (code, _) => return Err(Cause::unsupported(format_args!("TIFF predictor {code} here"))),
-    };
-    Ok(Samples { colour, per_pixel: per_pixel as usize, depth, differenced })
+    })
 }
 
 fn depth(directory: &Directory, codec: &Codec) -> Result<Depth, Cause> {
@@ -189,9 +223,8 @@ fn depth(directory: &Directory, codec: &Codec) -> Result<Depth, Cause> {
     let mut bits = directory.numbers(Tag::BitsPerSample)?;
     bits.dedup();
     match (&bits[..], codec) {
-        ([8], _) | ([16], Codec::Jpeg2000(_)) => Ok(Depth::Eight),
-        ([16], Codec::Bytes(_)) if directory.is_big_endian() => Ok(Depth::SixteenBigEndian),
-        ([16], Codec::Bytes(_)) => Ok(Depth::SixteenLittleEndian),
+        ([8], _) | ([16], Codec::Jpeg2000(_)) => Ok(Depth::EIGHT),
+        ([16], Codec::Bytes(_)) => Ok(Depth { bytes: 2, big_endian: directory.is_big_endian() }),
         ([bits], _) => Err(Cause::unsupported(format_args!("TIFF with {bits}-bit samples"))),
         _ => Err(Cause::unsupported("TIFF whose samples have no common depth")),
     }

@@ -11,6 +11,8 @@ use crate::image::Dimensions;
 use crate::slide::Level;
 use crate::slide::cache::LONGEST_CHUNK_SIDE;
 use crate::slide::file::SlideFile;
+use crate::slide::format::Purpose;
+use crate::slide::samples::Colour;
 
 /// A pyramid that halves the largest image allowed has fewer.
 const MOST_LEVELS: usize = 24;
@@ -35,7 +37,11 @@ pub(super) fn find(
         }
         // An absent tile would pass for glass.
         let is_whole = |layout: &Layout| layout.extents.iter().all(|extent| extent.length > 0);
-        let layout = Layout::read(directory, dimensions).ok()?.filter(is_whole)?;
+        let layout =
+            Layout::read(directory, dimensions, Purpose::Picture).ok()?.filter(is_whole)?;
+        if matches!(layout.samples.colour, Colour::Value(_)) {
+            return None;
+        }
         Some(Level::new(Box::new(TiffImage::new(file.clone(), layout).ok()?), main))
     };
     let mut levels: Vec<_> = directories.iter().filter_map(level).take(MOST_LEVELS).collect();

@@ -16,11 +16,12 @@ const REDUCED_OR_MASK: u64 = 0b101;
 const LARGEST_SIDE_IMAGE: u128 = 1 << 25;
 
 /// The first image that is not marked as something else. If another one could equally be meant,
-/// the file is refused: analysing only one of them would pass for a whole result.
+/// the file is refused: analysing only one of them would pass for a whole result. Grey pages may be
+/// channels, which reading them explains better, so for those the flag is set instead.
 pub(super) fn find<'a, 'file>(
     directories: &'a [Directory<'file>],
     ome: &Ome,
-) -> Result<(&'a Directory<'file>, Dimensions), Cause> {
+) -> Result<(&'a Directory<'file>, Dimensions, bool), Cause> {
     let mut candidates = Vec::new();
     for directory in directories.iter().filter(|directory| !directory.nested) {
         let width = directory.required(Tag::ImageWidth)? as usize;
@@ -44,12 +45,11 @@ pub(super) fn find<'a, 'file>(
         return Err(Cause::damaged("it holds only label, macro or reduced images"));
     };
     let rivals = others.iter().filter(|(_, other)| rivals(*other, dimensions)).count();
-    // The pages of a grey file may be channels, which reading it explains better.
     if rivals > 0 && main.number(Tag::SamplesPerPixel)?.unwrap_or(1) > 1 {
         let what = format!("a file with {} main images (pages, planes or scenes)", rivals + 1);
         return Err(Cause::Unsupported { what, command: BIO_FORMATS });
     }
-    Ok((main, dimensions))
+    Ok((main, dimensions, rivals > 0))
 }
 
 /// Whether `other` is neither a level of `main` nor small enough to be an unmarked side image.

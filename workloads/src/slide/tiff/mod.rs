@@ -10,9 +10,8 @@ mod metadata;
 
 use tiff::tags::Tag;
 
-use super::chunks::Chunks;
 use super::file::SlideFile;
-use super::format::{Contents, OPENSLIDE};
+use super::format::{Contents, OPENSLIDE, Purpose, Stored};
 use super::{Cause, limits, pixel_size};
 use directory::Directory;
 use image::TiffImage;
@@ -25,20 +24,20 @@ const XMP: Tag = Tag::Unknown(700);
 /// Enough of a text to tell who wrote it and what it describes.
 const TEXT_HEAD_BYTES: u64 = 4096;
 
-pub(super) fn open(file: SlideFile) -> Result<Contents, Cause> {
+pub(super) fn open(file: SlideFile, purpose: Purpose) -> Result<Contents, Cause> {
     let directories = directory::read_all(&file, refuse_vendor_formats)?;
     let first = directories.first().ok_or_else(|| Cause::damaged("it holds no image"))?;
     let ome = Ome::read(first)?;
-    let (main, dimensions) = main_image::find(&directories, &ome)?;
+    let (main, dimensions, has_rivals) = main_image::find(&directories, &ome)?;
     limits::check_image(dimensions, file.length())?;
 
     let pixel_size = pixel_size::settle(&metadata::claims(main, dimensions, &ome)?);
     let levels = levels::find(&file, &directories, dimensions, &ome);
-    let chunks = Layout::read(main, dimensions)?
-        .map(|layout| TiffImage::new(file, layout))
-        .transpose()?
-        .map(|image| Box::new(image) as Box<dyn Chunks>);
-    Ok(Contents { dimensions, pixel_size, chunks, levels })
+    let stored = match Layout::read(main, dimensions, purpose)?.filter(|_| !has_rivals) {
+        Some(layout) => Stored::new(&layout.samples.clone(), TiffImage::new(file, layout)?),
+        None => Stored::Channels,
+    };
+    Ok(Contents { dimensions, pixel_size, stored, levels })
 }
 
 /// These are TIFF in form only: their tiles overlap, or their offsets or images mean other things.
