@@ -4,31 +4,39 @@
 
 #![forbid(unsafe_code)]
 
+mod adaptive;
 mod area;
 mod class_queues;
 mod fcfs;
+mod forecast;
 mod heft;
+mod heteroprio;
+mod lanes;
 mod padas;
 mod pams;
 mod planner;
 mod rank;
 
+pub use adaptive::{Adaptive, Part};
 pub use area::AreaBound;
 pub use fcfs::Fcfs;
 pub use heft::Heft;
+pub use heteroprio::HeteroPrio;
 use hetra_scheduler::Policy;
 pub use padas::Padas;
 pub use pams::Pams;
 pub use planner::Planner;
 
 /// The policy used when none is chosen.
-pub type DefaultPolicy = Pams;
+pub type DefaultPolicy = Adaptive;
 
 const BUILT_IN: &[fn() -> Box<dyn Policy>] = &[
+    boxed::<Adaptive>,
     boxed::<Fcfs>,
     boxed::<Heft>,
     boxed::<Padas>,
     boxed::<Pams>,
+    boxed::<HeteroPrio>,
     || Box::new(Planner::heft()),
     || Box::new(Planner::cpop()),
     || Box::new(Planner::peft()),

@@ -49,20 +49,42 @@ impl MeanCosts {
 }
 
 /// Upward ranks: the longest path, at mean costs, from a task's start to the end of the graph.
-///
-/// Each is worked out once, from the graph as it stands when first needed, which keeps the cost
-/// linear in the graph's size.
 #[derive(Default)]
 pub(crate) struct UpwardRanks {
     mean: Option<MeanCosts>,
-    known: TaskMap<f64>,
-    /// An explicit stack, because chains can be millions of tasks long.
-    unranked: Vec<TaskId>,
+    paths: LongestPaths,
 }
 
 impl UpwardRanks {
     pub(crate) fn of(&mut self, task: TaskId, view: &View) -> f64 {
         let mean = self.mean.get_or_insert_with(|| MeanCosts::new(view));
+        self.paths.of(task, view, |task| mean.task(task, view), |bytes| mean.edge(bytes))
+    }
+}
+
+/// The longest path from each task's start to the end of the graph.
+///
+/// Each is worked out once, from the graph as it stands when first needed, which keeps the cost
+/// linear in the graph's size.
+#[derive(Default)]
+pub(crate) struct LongestPaths {
+    known: TaskMap<f64>,
+    /// An explicit stack, because chains can be millions of tasks long.
+    unranked: Vec<TaskId>,
+}
+
+impl LongestPaths {
+    pub(crate) fn forget(&mut self) {
+        self.known = TaskMap::default();
+    }
+
+    pub(crate) fn of(
+        &mut self,
+        task: TaskId,
+        view: &View,
+        task_cost: impl Fn(TaskId) -> f64,
+        edge_cost: impl Fn(u64) -> f64,
+    ) -> f64 {
         self.unranked.push(task);
         while let Some(&top) = self.unranked.last() {
             let depth = self.unranked.len();
@@ -70,14 +92,14 @@ impl UpwardRanks {
                 let mut longest = 0.0;
                 for edge in view.successors(top) {
                     match self.known.get(edge.task) {
-                        Some(rank) => longest = f64::max(longest, mean.edge(edge.bytes) + rank),
+                        Some(rank) => longest = f64::max(longest, edge_cost(edge.bytes) + rank),
                         None => self.unranked.push(edge.task),
                     }
                 }
                 if self.unranked.len() > depth {
                     continue;
                 }
-                self.known.insert(top, mean.task(top, view) + longest);
+                self.known.insert(top, task_cost(top) + longest);
             }
             self.unranked.pop();
         }

@@ -42,6 +42,8 @@ pub struct Stream<'a, Items: Iterator<Item: Data>, O: Data> {
     admission: Admission,
     /// The part of the memory limit that the caller uses.
     left: u64,
+    /// Whether the policy has been told that more items are to come.
+    open: bool,
     in_flight: BTreeMap<usize, InFlight<Items::Item, O>>,
     /// Items that have ended. They keep their memory reserved until they are taken.
     ended: BTreeMap<usize, (Outcome<O>, Option<Ticket>)>,
@@ -60,6 +62,7 @@ impl<'a, Items: Iterator<Item: Data>, O: Data> Stream<'a, Items, O> {
             items: items.enumerate().peekable(),
             admission: Admission::new(runtime.window(), runtime.memory()),
             left: 0,
+            open: false,
             in_flight: BTreeMap::new(),
             ended: BTreeMap::new(),
             wakeups: unbounded(),
@@ -119,7 +122,15 @@ impl<'a, Items: Iterator<Item: Data>, O: Data> Stream<'a, Items, O> {
                 self.ended.insert(index, (Err(error), None));
                 return;
             };
+            self.set_open(true);
             self.start(index, self.runtime.value(item), ticket);
+        }
+        self.set_open(false);
+    }
+
+    fn set_open(&mut self, open: bool) {
+        if std::mem::replace(&mut self.open, open) != open {
+            let _ = self.runtime.engine.update(|state| state.count_stream(open));
         }
     }
 
@@ -177,6 +188,7 @@ impl<Items: Iterator<Item: Data>, O: Data> Drop for Stream<'_, Items, O> {
         while let Some(&index) = self.in_flight.keys().next_back() {
             self.stop(index);
         }
+        self.set_open(false);
     }
 }
 

@@ -16,7 +16,7 @@ pub(crate) enum Stage {
     Assigned,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Task {
     pub(crate) serial: u32,
     pub(crate) operation: OperationId,
@@ -27,6 +27,8 @@ pub(crate) struct Task {
     pub(crate) input_count: u32,
     pub(crate) pending_inputs: u32,
     pub(crate) stage: Stage,
+    /// How many workers have it.
+    pub(crate) copies: u8,
     /// Whether its outputs have been produced or failed.
     ///
     /// A task that is cancelled, or whose input fails, is settled on the spot but stays where it
@@ -58,7 +60,7 @@ pub(crate) enum Status {
     Failed,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Value {
     /// An upper bound until the value is produced.
     pub(crate) extent: Extent,
@@ -71,7 +73,7 @@ pub(crate) struct Value {
     pub(crate) fetched: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Graph {
     pub(crate) tasks: Slab<Task>,
     pub(crate) values: Slab<Value>,

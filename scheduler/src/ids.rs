@@ -63,7 +63,7 @@ impl TaskId {
 }
 
 /// A set of device classes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClassSet(u64);
 
 impl ClassSet {

@@ -25,7 +25,7 @@ mod worker;
 
 pub use action::{Action, Cause};
 pub use admission::{Admission, Refusal, Ticket};
-pub use cost::CostModel;
+pub use cost::{CostModel, Evidence, Measurement};
 pub use ids::{ClassId, ClassSet, MemoryId, OperationId, TaskId, ValueId, WorkerId};
 pub use operation::{Extent, Linear, OperationSpec, Stated, TaskSpec};
 pub use platform::{Class, Link, Memory, Platform, PlatformError, Role};
@@ -33,7 +33,7 @@ pub use policy::Policy;
 pub use scheduler::{Completion, Divergence, Fault, Journal, Scheduler, Submitted};
 pub use task_map::TaskMap;
 pub use trace::{Span, Trace};
-pub use view::{Edge, View};
+pub use view::{Demand, Edge, View, Volume};
 
 /// A duration, or a time since the shell started, in nanoseconds.
 pub type Nanos = u64;

@@ -75,6 +75,9 @@ pub struct OperationSpec {
     pub scratch_bytes: Linear,
     /// Bit `i` is set if input `i` is read on the host even when the task runs on a device.
     pub host_inputs: u64,
+    /// Whether a task does nothing but compute its outputs from its inputs, so that two workers
+    /// may run it at once.
+    pub repeatable: bool,
 }
 
 impl OperationSpec {

@@ -138,6 +138,10 @@ impl Platform {
         &self.memories[memory.index()]
     }
 
+    pub(crate) fn set_link(&mut self, memory: MemoryId, link: Link) {
+        self.memories[memory.index()].link = link;
+    }
+
     /// The class that a worker belongs to.
     #[inline]
     pub fn class_of(&self, worker: WorkerId) -> ClassId {

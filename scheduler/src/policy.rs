@@ -23,6 +23,13 @@ pub trait Policy: Send {
     /// worker while nothing runs there is no next event, so the tasks that it holds fail.
     fn next_task(&mut self, worker: WorkerId, view: &View) -> Option<TaskId>;
 
+    /// A worker is idle and got nothing from [`next_task`](Self::next_task). Returns a task that
+    /// another worker has and that this one [can repeat](View::can_repeat). The first copy to
+    /// finish counts, and the other runs to its end.
+    fn second_copy(&mut self, _worker: WorkerId, _view: &View) -> Option<TaskId> {
+        None
+    }
+
     /// Whether it plans a graph as a whole, and so should be shown all of it at once.
     fn plans_ahead(&self) -> bool {
         false

@@ -4,18 +4,19 @@ use crate::graph::{Graph, Task};
 use crate::residency::{Claim, Residency};
 use crate::worker::Worker;
 use crate::{
-    ClassId, ClassSet, CostModel, MemoryId, Nanos, OperationSpec, Platform, Role, TaskId, ValueId,
-    View,
+    ClassId, ClassSet, CostModel, Demand, MemoryId, Nanos, OperationId, OperationSpec, Platform,
+    Role, TaskId, ValueId, View,
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Operation {
     pub(crate) spec: OperationSpec,
     /// The classes that have a form of it that works.
     pub(crate) classes: ClassSet,
+    pub(crate) demand: Demand,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct State {
     /// The time of the latest call that gave one.
     pub(crate) now: Nanos,
@@ -25,6 +26,8 @@ pub(crate) struct State {
     pub(crate) graph: Graph,
     pub(crate) residency: Residency,
     pub(crate) workers: Vec<Worker>,
+    /// The number of streams that have items yet to submit.
+    pub(crate) open_streams: usize,
     pub(crate) accelerators: ClassSet,
     fallbacks: ClassSet,
     /// The classes that have a worker left.
@@ -38,8 +41,9 @@ impl State {
     pub(crate) fn new(platform: Platform) -> Self {
         let mut state = Self {
             now: 0,
+            open_streams: 0,
             operations: Vec::new(),
-            costs: CostModel::new(platform.classes().len()),
+            costs: CostModel::new(&platform),
             graph: Graph::default(),
             residency: Residency::new(&platform),
             workers: platform.workers().map(|_| Worker::default()).collect(),
@@ -78,6 +82,13 @@ impl State {
         &self.operations[task.operation.index()].spec
     }
 
+    /// The demand for a task's operation, and the task's size.
+    #[inline]
+    pub(crate) fn demand_for(&mut self, task: TaskId) -> (&mut Demand, u64) {
+        let task = self.graph.task(task);
+        (&mut self.operations[task.operation.index()].demand, task.size)
+    }
+
     /// The classes that could run a task now.
     #[inline]
     pub(crate) fn classes_for(&self, task: &Task) -> ClassSet {
@@ -88,6 +99,16 @@ impl State {
             classes =
                 classes.iter().filter(|class| bytes <= self.capacity[class.index()]).collect();
         }
+        self.without_fallbacks(classes)
+    }
+
+    /// The classes that could run an operation's tasks now, if they have the memory.
+    pub(crate) fn classes_of(&self, operation: OperationId) -> ClassSet {
+        self.without_fallbacks(self.operations[operation.index()].classes.intersection(self.alive))
+    }
+
+    #[inline]
+    fn without_fallbacks(&self, classes: ClassSet) -> ClassSet {
         let preferred = classes.difference(self.fallbacks);
         if preferred.is_empty() { classes } else { preferred }
     }

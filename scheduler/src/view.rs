@@ -16,6 +16,38 @@ pub struct Edge {
     pub bytes: u64,
 }
 
+/// An amount of work of one operation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Volume {
+    /// The number of tasks.
+    pub tasks: u64,
+    /// The total of their sizes.
+    pub size: u128,
+}
+
+impl Volume {
+    #[inline]
+    pub(crate) fn add(&mut self, size: u64) {
+        self.tasks += 1;
+        self.size += u128::from(size);
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, size: u64) {
+        self.tasks -= 1;
+        self.size -= u128::from(size);
+    }
+}
+
+/// How much has been asked of one operation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Demand {
+    /// The tasks that no worker has yet, ready or not.
+    pub waiting: Volume,
+    /// All that have been given to workers so far.
+    pub handed_out: Volume,
+}
+
 /// A read-only view of the scheduler. All times in it are estimates.
 ///
 /// Methods that take a task panic if it has ended, except [`is_pending`](Self::is_pending). A task
@@ -50,6 +82,35 @@ impl<'a> View<'a> {
         &self.state.operations[operation.index()].spec
     }
 
+    /// Every operation.
+    pub fn operations(&self) -> impl ExactSizeIterator<Item = OperationId> + use<> {
+        (0..self.state.operations.len()).map(OperationId::new)
+    }
+
+    /// How much has been asked of an operation.
+    #[inline]
+    pub fn demand(&self, operation: OperationId) -> Demand {
+        self.state.operations[operation.index()].demand
+    }
+
+    /// The classes that can run an operation's tasks, if they have the memory.
+    pub fn classes_of(&self, operation: OperationId) -> ClassSet {
+        self.state.classes_of(operation)
+    }
+
+    /// The number of tasks on record.
+    #[inline]
+    pub fn task_count(&self) -> usize {
+        self.state.graph.tasks.len()
+    }
+
+    /// Whether a stream has more items to submit as earlier ones finish, so that the tasks in
+    /// sight are not the end of the work.
+    #[inline]
+    pub fn more_to_come(&self) -> bool {
+        self.state.open_streams > 0
+    }
+
     /// The classes whose role is [`Accelerator`](crate::Role::Accelerator).
     #[inline]
     pub fn accelerators(&self) -> ClassSet {
@@ -70,6 +131,11 @@ impl<'a> View<'a> {
         state.platform.workers().filter(move |worker| !state.workers[worker.index()].lost)
     }
 
+    /// Whether no worker has a task.
+    pub fn is_at_rest(&self) -> bool {
+        self.state.workers.iter().all(|worker| worker.queue.is_empty())
+    }
+
     /// The class that a worker belongs to.
     #[inline]
     pub fn class_of(&self, worker: WorkerId) -> ClassId {
@@ -86,6 +152,18 @@ impl<'a> View<'a> {
             let time = self.estimate(assignment.task, self.class_of(worker)).unwrap_or(0);
             start.saturating_add(time).max(self.now())
         })
+    }
+
+    /// The tasks that a worker has been given, in the order in which it will run them.
+    #[inline]
+    pub fn assigned_to(&self, worker: WorkerId) -> impl Iterator<Item = TaskId> + use<'a> {
+        self.state.workers[worker.index()].queue.iter().map(|assignment| assignment.task)
+    }
+
+    /// When a worker started its first task, if it is running it.
+    #[inline]
+    pub fn running_since(&self, worker: WorkerId) -> Option<Nanos> {
+        self.state.workers[worker.index()].running_since
     }
 
     /// The tasks that a worker's last task made ready, if the worker has its own memory. Some may

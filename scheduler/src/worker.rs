@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::residency::Claim;
 use crate::{Nanos, TaskId};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Worker {
     /// Tasks in the order in which they will run. Memory is reserved in that order too.
     pub(crate) queue: VecDeque<Assignment>,
@@ -16,7 +16,7 @@ pub(crate) struct Worker {
     pub(crate) lost: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Assignment {
     pub(crate) task: TaskId,
     /// What it holds of a device's memory, once that is reserved.

@@ -50,6 +50,11 @@ impl Ledger {
             usage.warm_up_tasks += 1;
             usage.warm_up += time;
         }
+        self.show(run, view);
+    }
+
+    /// Adds a task to the trace alone.
+    pub(super) fn show(&mut self, run: &Run, view: &View) {
         self.span(run.worker.index(), &view.operation(run.operation).name, &run.time, run.size);
     }
 

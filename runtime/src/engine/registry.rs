@@ -67,6 +67,7 @@ fn describe(definition: &Definition, scheduler: &Scheduler) -> OperationSpec {
             .classes()
             .filter_map(|class| Some((class, prior(class)?)))
             .collect(),
+        repeatable: definition.repeatable || definition.device.is_some(),
         output_bytes: definition.output_bytes,
         scratch_bytes: definition.device_scratch,
         host_inputs: uploads.enumerate().map(|(i, upload)| u64::from(upload.is_none()) << i).sum(),

@@ -36,6 +36,7 @@ pub(crate) struct State {
     task_error: Option<Error>,
     losses: HashMap<MemoryId, DeviceError>,
     copies_in_flight: usize,
+    open_streams: usize,
     idle_wakers: Vec<Waker>,
     /// Whether something has happened that may let a task start.
     needs_dispatch: bool,
@@ -79,6 +80,13 @@ impl State {
         }
         self.needs_dispatch = true;
         (task, output)
+    }
+
+    /// Counts a stream that has items yet to submit, or stops counting it.
+    pub(crate) fn count_stream(&mut self, open: bool) {
+        self.open_streams = if open { self.open_streams + 1 } else { self.open_streams - 1 };
+        self.scheduler.set_open_streams(self.open_streams);
+        self.needs_dispatch = true;
     }
 
     pub(crate) fn hold(&mut self, value: ValueId) {
@@ -163,8 +171,13 @@ impl State {
         let memory = view.platform().memory_of(run.worker);
         match outcome {
             Ok(Output { value: data, extent }) => {
-                self.accounts.of_task(task).task(run, extent.bytes, &view);
+                let ledger = self.accounts.of_task(task);
                 let output = view.is_pending(task).then(|| view.outputs(task)[0]);
+                // A task that was cancelled, or that lost to its other copy, is not counted.
+                match output {
+                    Some(_) => ledger.task(run, extent.bytes, &view),
+                    None => ledger.show(run, &view),
+                }
                 let duration = (!run.warm_up).then(|| run.time.end - run.time.start);
                 let completion = Completion { duration, output: Some(extent) };
                 let wanted = self.scheduler.task_done(run.time.end, run.worker, completion);
@@ -200,6 +213,7 @@ impl State {
             Ok(data) => {
                 let ledger = self.accounts.of_value(route.value);
                 ledger.copy(device, upload, route.bytes, time, &self.scheduler.view());
+                self.scheduler.copy_timed(device, route.bytes, time.end - time.start);
                 data
             }
             // The host still has the value. The error lands in its place, and sends the tasks that
@@ -256,6 +270,7 @@ impl State {
             task_error: None,
             losses: HashMap::new(),
             copies_in_flight: 0,
+            open_streams: 0,
             idle_wakers: Vec::new(),
             needs_dispatch: false,
             paused: false,

@@ -123,6 +123,8 @@ pub(crate) struct Definition {
     pub(crate) output: DataType,
     pub(crate) cpu: Arc<OnCpu>,
     pub(crate) device: Option<Arc<DeviceDefinition>>,
+    /// Whether the CPU form was declared pure. With a device form it must be anyway.
+    pub(crate) repeatable: bool,
     pub(crate) cpu_time: Linear,
     pub(crate) speedup: f64,
     pub(crate) output_bytes: Linear,
@@ -152,6 +154,7 @@ impl AnyOperation {
             output: DataType::of::<O>(),
             cpu: Arc::new(move |inputs: &Inputs| function(inputs).map(Output::on_host)),
             device: None,
+            repeatable: false,
             cpu_time: Linear::per_unit(1.0).plus(1000.0),
             speedup: 10.0,
             output_bytes: Linear::default(),
@@ -187,6 +190,12 @@ impl AnyOperation {
     #[must_use]
     pub fn host_scratch(self, bytes: Linear) -> Self {
         self.edit(|definition| definition.host_scratch = bytes)
+    }
+
+    /// See [`Operation::repeatable`](crate::Operation::repeatable).
+    #[must_use]
+    pub fn repeatable(self) -> Self {
+        self.edit(|definition| definition.repeatable = true)
     }
 
     /// See [`Operation::variant`](crate::Operation::variant).

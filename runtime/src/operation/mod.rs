@@ -18,7 +18,7 @@ pub struct Many<A>(PhantomData<A>);
 
 /// A function from the tuple of types `I` to `O` that tasks run. Clones are cheap.
 ///
-/// It should depend on its arguments alone: after a device fault a task runs again elsewhere.
+/// A task runs at most once, unless its operation is [repeatable](Self::repeatable).
 pub struct Operation<I, O> {
     pub(crate) untyped: AnyOperation,
     signature: PhantomData<fn(I) -> O>,
@@ -60,6 +60,8 @@ impl<I, O: Portable> Operation<I, O> {
     /// An input that it takes as `&OnDevice<A>` is copied to the device if it is not there, and one
     /// that it takes as `&A` stays on the host. Declare its memory with
     /// [`output_bytes`](Self::output_bytes) and [`device_scratch`](Self::device_scratch).
+    ///
+    /// This makes the operation [repeatable](Self::repeatable), so both forms must be pure.
     #[must_use]
     pub fn on_device<Placed, F: DeviceForm<I, Placed, O>>(self, function: F) -> Self {
         let form = Arc::new(any::DeviceDefinition::new(F::uploads(), move |queue, inputs| {
@@ -107,6 +109,13 @@ impl<I, O> Operation<I, O> {
     #[must_use]
     pub fn variant(self, variant: &str) -> Self {
         Self::typed(self.untyped.variant(variant))
+    }
+
+    /// Promises that the function only computes its result from its arguments. A policy may then
+    /// start a second copy of a late task, and the first to finish counts.
+    #[must_use]
+    pub fn repeatable(self) -> Self {
+        Self::typed(self.untyped.repeatable())
     }
 
     fn typed(untyped: AnyOperation) -> Self {

@@ -44,7 +44,7 @@ struct Victim {
     value: ValueId,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Space {
     budget: Option<u64>,
     used: u64,
@@ -67,7 +67,7 @@ pub(crate) struct Casualty {
     pub(crate) survived: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Residency {
     spaces: Vec<Space>,
     /// By value. One that has never left the host has no copies listed, and costs nothing here.
@@ -112,6 +112,10 @@ impl Residency {
     #[inline]
     pub(crate) fn is_moving(&self, value: ValueId) -> bool {
         self.placement(value).is_some_and(Placement::is_moving)
+    }
+
+    pub(crate) fn has_copies_in_flight(&self) -> bool {
+        self.spaces.iter().any(|space| space.outgoing > 0)
     }
 
     /// Records a task's output, after its claim has been released.

@@ -25,7 +25,7 @@ pub(super) struct Replica {
     pub(super) last_use: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Placement {
     pub(super) bytes: u64,
     pub(super) copies: SmallVec<[Replica; 2]>,

@@ -45,6 +45,22 @@ impl Roster {
         }
     }
 
+    /// The number of workers that may be idle.
+    pub(super) fn len(&self) -> usize {
+        self.idle_cores.len() + self.devices.len()
+    }
+
+    /// One of them: the idle cores come first, and then the devices.
+    pub(super) fn get(&self, position: usize) -> WorkerId {
+        let device = || self.devices[position - self.idle_cores.len()];
+        self.idle_cores.get(position).copied().unwrap_or_else(device)
+    }
+
+    /// Notes that a worker is no longer idle.
+    pub(super) fn engage(&mut self, worker: WorkerId) {
+        self.idle_cores.retain(|&idle| idle != worker);
+    }
+
     pub(super) fn remove(&mut self, worker: WorkerId) {
         for list in [&mut self.devices, &mut self.idle_cores, &mut self.starting] {
             list.retain(|&listed| listed != worker);
@@ -65,7 +81,8 @@ impl Scheduler {
             let announced_again = self.queued > 0 && self.offer_work();
             self.reserve_memory();
             let dropped_any = self.start_tasks();
-            if !announced_again && !dropped_any {
+            let again = announced_again || dropped_any;
+            if !again && !(self.may_repeat && self.assigned > 0 && self.offer_second_copies()) {
                 break;
             }
         }
@@ -94,7 +111,8 @@ impl Scheduler {
                 self.roster.idle_cores.remove(position);
             }
         }
-        for depth in 1..=prefetch {
+        // A device that left a task to the cores may want it now that they are busy.
+        for depth in 0..=prefetch {
             for position in 0..self.roster.devices.len() {
                 self.offer_to_device(position, depth, &mut announced_again);
             }
@@ -143,10 +161,13 @@ impl Scheduler {
         self.queued -= 1;
         self.queued_settled -= usize::from(record.settled);
         self.state.graph.task_mut(task).stage = Stage::Assigned;
+        let (demand, size) = self.state.demand_for(task);
+        demand.waiting.remove(size);
+        demand.handed_out.add(size);
         Some(task)
     }
 
-    fn assign(&mut self, task: TaskId, worker: WorkerId) {
+    pub(super) fn assign(&mut self, task: TaskId, worker: WorkerId) {
         if self.state.platform.memories().len() > 1 {
             let memory = self.state.platform.memory_of(worker);
             for position in 0..self.state.graph.task(task).inputs().len() {
@@ -161,6 +182,7 @@ impl Scheduler {
         }
         queue.push_back(Assignment { task, claim: None, inputs_in_place: 0 });
         self.assigned += 1;
+        self.state.graph.task_mut(task).copies += 1;
     }
 
     /// Reserves device memory for tasks that are next to run before those that are prefetched.
@@ -197,7 +219,7 @@ impl Scheduler {
                 Some(task) if self.state.graph.task(task).settled => {
                     self.roster.starting.remove(position);
                     self.unassign_front(worker);
-                    self.retire(task);
+                    self.retire_if_last(task);
                     self.roster.reported(worker, &self.state.platform);
                     dropped_any = true;
                 }

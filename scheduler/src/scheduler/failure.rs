@@ -29,10 +29,11 @@ impl Scheduler {
             let operation = &mut self.state.operations[record.operation.index()];
             operation.classes = operation.classes.difference(ClassSet::from_iter([class]));
         }
-        if fault == Fault::Task || self.state.classes_for(self.state.graph.task(task)).is_empty() {
+        let record = self.state.graph.task(task);
+        if fault == Fault::Task || record.copies == 0 && self.state.classes_for(record).is_empty() {
             self.fail(task, Cause::Failed(task, worker));
         }
-        self.announce(task);
+        self.reassign(task);
     }
 
     /// Fails a task and all that depend on it, unless it has ended. If it is running, it runs to
@@ -102,7 +103,9 @@ impl Scheduler {
             self.state.workers[worker.index()].running_since = None;
             self.state.survey_workers();
             self.roster.remove(worker);
-            orphans.extend(std::iter::from_fn(|| self.unassign_front(worker)));
+            while let Some(task) = self.unassign_front(worker) {
+                orphans.extend((self.state.graph.task(task).copies == 0).then_some(task));
+            }
             self.policy.worker_lost(worker, &self.state.view());
             orphans.extend(std::iter::from_fn(|| self.take_from_policy(worker)));
         }

@@ -14,11 +14,13 @@ pub(super) enum Entry {
     AddOperation(Box<OperationSpec>),
     AddValue(Extent),
     Submit(OperationId, Vec<ValueId>, Option<(u64, Vec<u64>)>),
+    SetOpenStreams(usize),
     Hold(ValueId),
     Release(ValueId),
     Fetch(ValueId),
     TaskDone(Nanos, WorkerId, Completion),
     CopyDone(ValueId, MemoryId, MemoryId),
+    CopyTimed(MemoryId, u64, Nanos),
     TaskFailed(WorkerId, Fault),
     Cancel(TaskId),
     LoseWorker(WorkerId),
@@ -79,11 +81,13 @@ impl Journal {
                         .map(|(size, output_bytes)| Stated { size: *size, output_bytes });
                     scheduler.submit(TaskSpec { operation, inputs: &inputs, stated });
                 }
+                Entry::SetOpenStreams(streams) => scheduler.set_open_streams(streams),
                 Entry::Hold(value) => scheduler.hold(value),
                 Entry::Release(value) => scheduler.release(value),
                 Entry::Fetch(value) => scheduler.fetch(value),
                 Entry::TaskDone(now, worker, how) => _ = scheduler.task_done(now, worker, how),
                 Entry::CopyDone(value, from, to) => _ = scheduler.copy_done(value, from, to),
+                Entry::CopyTimed(memory, bytes, time) => scheduler.copy_timed(memory, bytes, time),
                 Entry::TaskFailed(worker, fault) => scheduler.task_failed(worker, fault),
                 Entry::Cancel(task) => scheduler.cancel(task),
                 Entry::LoseWorker(worker) => scheduler.lose_worker(worker),

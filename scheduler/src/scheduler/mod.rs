@@ -3,6 +3,8 @@
 mod dispatch;
 mod failure;
 mod journal;
+mod rehearsal;
+mod second_copy;
 
 use std::collections::VecDeque;
 
@@ -12,8 +14,8 @@ use crate::graph::{Stage, Status, Task};
 use crate::state::{Operation, State};
 use crate::worker::Assignment;
 use crate::{
-    Action, Cause, ClassSet, CostModel, Extent, MemoryId, Nanos, OperationId, OperationSpec,
-    Platform, Policy, TaskId, TaskSpec, ValueId, View, WorkerId,
+    Action, Cause, ClassSet, CostModel, Demand, Extent, MemoryId, Nanos, OperationId,
+    OperationSpec, Platform, Policy, TaskId, TaskSpec, ValueId, View, WorkerId,
 };
 use dispatch::Roster;
 pub use failure::Fault;
@@ -60,6 +62,8 @@ pub struct Scheduler {
     queued_settled: usize,
     /// The tasks that workers hold.
     assigned: usize,
+    /// Whether any operation is repeatable.
+    may_repeat: bool,
     lost_memories: Vec<MemoryId>,
     journal: Option<Box<Journal>>,
 }
@@ -75,6 +79,7 @@ impl Scheduler {
             queued: 0,
             queued_settled: 0,
             assigned: 0,
+            may_repeat: false,
             lost_memories: Vec::new(),
             journal: None,
         }
@@ -126,9 +131,10 @@ impl Scheduler {
     /// Adds a kind of task.
     pub fn add_operation(&mut self, spec: OperationSpec) -> OperationId {
         self.note(|| Entry::AddOperation(Box::new(spec.clone())));
+        self.may_repeat |= spec.repeatable;
         self.state.costs.add_operation(&spec.priors);
         let classes = spec.priors.iter().map(|&(class, _)| class).collect();
-        self.state.operations.push(Operation { spec, classes });
+        self.state.operations.push(Operation { spec, classes, demand: Demand::default() });
         OperationId::new(self.state.operations.len() - 1)
     }
 
@@ -178,10 +184,13 @@ impl Scheduler {
             input_count: spec.inputs.len() as u32,
             pending_inputs,
             stage: Stage::Waiting,
+            copies: 0,
             settled: false,
             eligible: ClassSet::default(),
             refused: ClassSet::default(),
         });
+
+        self.state.operations[spec.operation.index()].demand.waiting.add(size);
 
         if let Some(input) = failed_input {
             self.fail(task, Cause::Input(input));
@@ -190,6 +199,13 @@ impl Scheduler {
             self.announce(task);
         }
         Submitted { task, outputs }
+    }
+
+    /// Says how many streams have items that they have yet to submit, for
+    /// [`View::more_to_come`].
+    pub fn set_open_streams(&mut self, streams: usize) {
+        self.note(|| Entry::SetOpenStreams(streams));
+        self.state.open_streams = streams;
     }
 
     /// Adds a hold on a value that the caller already holds.
@@ -222,7 +238,7 @@ impl Scheduler {
     }
 
     /// Reports that a worker finished its task. Returns whether the outputs are wanted, which they
-    /// are not if the task was cancelled or the worker was lost meanwhile.
+    /// are not if the task was cancelled, the worker lost or a second copy finished meanwhile.
     pub fn task_done(&mut self, now: Nanos, worker: WorkerId, completion: Completion) -> bool {
         self.note(|| Entry::TaskDone(now, worker, completion));
         self.state.now = now;
@@ -230,7 +246,7 @@ impl Scheduler {
         let record = self.state.graph.task_mut(task);
         if let Some(duration) = completion.duration {
             let class = self.state.platform.class_of(worker);
-            self.state.costs.record(record.operation, class, record.size, duration);
+            self.state.costs.record((record.operation, class, record.size), duration, now);
         }
         let wanted = !std::mem::replace(&mut record.settled, true);
         if wanted {
@@ -240,7 +256,7 @@ impl Scheduler {
                 self.produce(output, extent.take(), worker);
             }
         }
-        self.retire(task);
+        self.retire_if_last(task);
         wanted
     }
 
@@ -254,6 +270,14 @@ impl Scheduler {
             self.free_if_unused(value);
         }
         wanted
+    }
+
+    /// Reports how long a copy to or from a device's memory had the link, which refines its
+    /// [estimate](crate::Memory::link).
+    pub fn copy_timed(&mut self, memory: MemoryId, bytes: u64, duration: Nanos) {
+        self.note(|| Entry::CopyTimed(memory, bytes, duration));
+        let link = self.state.costs.record_copy(memory, bytes, duration);
+        self.state.platform.set_link(memory, link);
     }
 
     fn produce(&mut self, output: ValueId, extent: Option<Extent>, worker: WorkerId) {
@@ -300,6 +324,9 @@ impl Scheduler {
             let size = self.state.graph.largest_size(record.inputs());
             let bytes = self.state.spec_of(record).output_bytes.whole(size);
             let output = record.outputs()[0];
+            let (demand, expected) = self.state.demand_for(task);
+            demand.waiting.remove(expected);
+            demand.waiting.add(size);
             self.state.graph.task_mut(task).size = size;
             self.state.graph.value_mut(output).extent = Extent { size, bytes };
         }
@@ -315,7 +342,10 @@ impl Scheduler {
             return;
         }
         let record = self.state.graph.task_mut(task);
-        (record.stage, record.eligible) = (Stage::Ready, eligible);
+        record.eligible = eligible;
+        if std::mem::replace(&mut record.stage, Stage::Ready) == Stage::Assigned {
+            self.state.operations[record.operation.index()].demand.waiting.add(record.size);
+        }
         self.queued += 1;
         self.policy.task_ready(task, &self.state.view());
     }
@@ -341,11 +371,15 @@ impl Scheduler {
             self.state.residency.release(self.state.platform.memory_of(worker), &claim);
         }
         self.assigned -= 1;
+        self.state.graph.task_mut(task).copies -= 1;
         Some(task)
     }
 
     fn retire(&mut self, task: TaskId) {
         let record = self.state.graph.tasks.remove(task.index());
+        if record.stage != Stage::Assigned {
+            self.state.operations[record.operation.index()].demand.waiting.remove(record.size);
+        }
         for &value in &record.values {
             self.drop_hold(value);
         }

@@ -86,6 +86,7 @@ impl Engine<'_> {
                 break;
             }
         }
+        self.scheduler.set_open_streams(usize::from(self.tiles.unadmitted > 0));
         Ok(true)
     }
 

@@ -97,7 +97,12 @@ impl Scenario<'_> {
                 (class, Linear::per_unit(rate * bias(position, class.index())))
             });
             let name = operation.name.clone();
-            OperationSpec { name, priors: priors.collect(), ..OperationSpec::default() }
+            OperationSpec {
+                name,
+                priors: priors.collect(),
+                repeatable: true,
+                ..OperationSpec::default()
+            }
         });
         specs.collect()
     }
