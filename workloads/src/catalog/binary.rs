@@ -2,7 +2,7 @@
 
 use hetra::Linear;
 
-use super::{Catalog, MASK_BYTES, pixel_operation};
+use super::{Catalog, HEIGHT_BYTES, MASK_BYTES, pixel_operation};
 use crate::image::Image;
 use crate::mask::Mask;
 use crate::ops::binary::{
@@ -10,7 +10,6 @@ use crate::ops::binary::{
     Watershed,
 };
 
-const HEIGHT_BYTES: Linear = Linear::per_unit(2.0);
 const LABEL_BYTES: Linear = Linear::per_unit(4.0);
 
 pub(super) fn register(catalog: &mut Catalog) {

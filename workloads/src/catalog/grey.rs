@@ -3,14 +3,14 @@
 use hetra::devices::Queue;
 use hetra::{BoxError, Linear, OnDevice, Operation};
 
-use super::{Catalog, MASK_BYTES, pixel_operation};
+use super::{Catalog, HEIGHT_BYTES, MASK_BYTES, pixel_operation};
 use crate::image::{Image, Rgb};
 use crate::mask::Mask;
 use crate::ops::grey::{
-    Deconvolve, Gradient, Histogram, Open, Reconstruct, ReconstructWithin, Smooth, Subtract,
+    Carve, Deconvolve, Gradient, Histogram, Open, Reconstruct, ReconstructWithin, Smooth, Subtract,
     Threshold, TissueHistogram,
 };
-use crate::recipe::Settings;
+use crate::recipe::{Area, Settings};
 
 type Grey = Image<u8>;
 
@@ -48,9 +48,26 @@ pub(super) fn register(catalog: &mut Catalog) {
         Ok(pixel_operation!("gradient", Gradient, |image: Grey|,
             ns: 0.2, speedup: 30.0, bytes: GREY_BYTES))
     });
+    catalog.register("carve", |settings, _| {
+        let depth = settings.get::<Area>("depth")?.exact_pixels(settings.mpp());
+        Ok(carve(Carve::new(depth)?, settings.get("level")?))
+    });
     catalog.register("subtract", |_, _| Ok(subtract()));
     catalog.register("threshold", |settings, _| Ok(threshold(settings.get("level")?)));
     catalog.register("histogram", |_, _| Ok(histogram()));
+}
+
+fn carve(carve: Carve, level: u8) -> Operation<(Image<u16>, Grey), Image<u16>> {
+    let on_cpu = move |heights: &Image<u16>, edges: &Grey| carve.apply(heights, edges, level);
+    Operation::new("carve", on_cpu)
+        .on_device(
+            move |queue: &mut Queue, heights: &OnDevice<Image<u16>>, edges: &OnDevice<Grey>| {
+                carve.apply_on_device(queue, heights, edges, level)
+            },
+        )
+        .cpu_time(Linear::per_unit(0.2))
+        .speedup(30.0)
+        .output_bytes(HEIGHT_BYTES)
 }
 
 fn subtract() -> Operation<(Grey, Grey), Grey> {

@@ -83,6 +83,9 @@ impl Catalog {
 /// The bytes of a [`Mask`](crate::mask::Mask).
 const MASK_BYTES: Linear = Linear::per_unit(0.125);
 
+/// The bytes of distances and heights.
+const HEIGHT_BYTES: Linear = Linear::per_unit(2.0);
+
 /// An operation from the `apply` and `apply_on_device` of one of [`crate::ops`].
 ///
 /// `ns` and `speedup` are first guesses at the nanoseconds that a core takes a pixel and at how much

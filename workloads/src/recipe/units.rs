@@ -38,9 +38,14 @@ impl Length {
 }
 
 impl Area {
+    /// The area in pixels that are `mpp` microns wide.
+    pub fn exact_pixels(self, mpp: f64) -> f64 {
+        Length(self.0).pixels(mpp * mpp)
+    }
+
     /// The nearest whole number of pixels that are `mpp` microns wide.
     pub fn pixels(self, mpp: f64) -> u32 {
-        Length(self.0).pixels(mpp * mpp).round() as u32
+        self.exact_pixels(mpp).round() as u32
     }
 }
 
