@@ -25,7 +25,7 @@ pub(crate) fn main(Args { out, options }: Args) -> Result<ExitCode> {
     std::fs::create_dir_all(&out).with_context(|| format!("cannot create {}", out.display()))?;
     let (slide, path) = (SyntheticSlide::new(SIZE, 1), out.join("hetra-demo-slide.tif"));
     slide.write(&path)?;
-    let Some(outcome) = run::analyse(&[path], &out, &options)?.pop() else {
+    let Some(outcome) = run::analyse(&[path], &out, &options)?.pop().flatten() else {
         return Ok(ExitCode::FAILURE);
     };
     if !options.json {

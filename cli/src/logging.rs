@@ -20,8 +20,12 @@ pub(crate) fn start() {
 }
 
 pub(crate) fn error(message: &str) {
+    note(&format!("error: {message}"));
+}
+
+pub(crate) fn note(message: &str) {
     // With standard error gone there is nobody left to tell.
-    let _ = writeln!(AboveProgress, "error: {message}");
+    let _ = AboveProgress.write_all(format!("{message}\n").as_bytes());
 }
 
 struct AboveProgress;

@@ -12,6 +12,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hetra::policy::{self, DefaultPolicy, Policy};
 use hetra::{DeviceList, Runtime};
 use hetra_workloads::analysis::Analysis;
+use hetra_workloads::image::Rect;
 use hetra_workloads::output::{AtomicFile, Format, OutputError};
 use hetra_workloads::recipe::Recipe;
 
@@ -28,7 +29,7 @@ pub(crate) struct RuntimeOptions {
     /// Such as cpu:2,cuda:0,opencl:1, where cpu:N counts workers [default: every core and GPU]
     #[arg(long, value_name = "LIST")]
     devices: Option<DeviceList>,
-    /// The most host memory for tiles in flight, such as 2GiB [default: half of all]
+    /// The most host memory, for all slides together, such as 2GiB [default: half of all]
     #[arg(long, value_name = "SIZE")]
     memory: Option<ByteSize>,
     /// The most memory on each device [default: four fifths of it]
@@ -94,6 +95,9 @@ pub(crate) struct AnalysisOptions {
     /// The side of a pixel in microns, in place of what the file says
     #[arg(long, value_name = "MICRONS", value_parser = within(Analysis::PIXEL_SIZES))]
     mpp: Option<f64>,
+    /// Only the objects whose centroids lie in this part of the slide, in full-resolution pixels
+    #[arg(long, value_name = "X,Y,W,H", value_parser = region)]
+    region: Option<Rect>,
     /// The side of a tile in pixels
     #[arg(long, value_name = "N", default_value_t = Analysis::DEFAULT_TILE,
         value_parser = within(Analysis::TILE_SIDES))]
@@ -103,6 +107,9 @@ pub(crate) struct AnalysisOptions {
         value_parser = PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name()))
             .try_map(|name| name.parse::<Format>()))]
     format: Vec<Format>,
+    /// Do everything again, whatever earlier runs have saved or finished
+    #[arg(long)]
+    fresh: bool,
 }
 
 impl AnalysisOptions {
@@ -112,10 +119,8 @@ impl AnalysisOptions {
             recipe.set(name, value).map_err(wrong_usage)?;
         }
         let analysis = Analysis::new(recipe).tile(self.tile).formats(self.format.iter().copied());
-        Ok(match self.mpp {
-            Some(mpp) => analysis.mpp(mpp),
-            None => analysis,
-        })
+        let analysis = self.mpp.into_iter().fold(analysis, Analysis::mpp);
+        Ok(self.region.into_iter().fold(analysis, Analysis::region).fresh(self.fresh))
     }
 
     fn recipe(&self) -> Result<Recipe> {
@@ -129,6 +134,14 @@ impl AnalysisOptions {
                 Vec::from_iter(Recipe::built_in_names()).join(", "),
             ))),
         }
+    }
+}
+
+fn region(text: &str) -> Result<Rect, &'static str> {
+    let numbers: Option<Vec<_>> = text.split(',').map(|part| part.trim().parse().ok()).collect();
+    match numbers.as_deref() {
+        Some(&[x, y, width, height]) if width > 0 && height > 0 => Ok(Rect { x, y, width, height }),
+        _ => Err("give four whole numbers, X,Y,W,H, with a width and a height of at least 1"),
     }
 }
 

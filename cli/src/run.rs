@@ -2,17 +2,19 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Instant;
 
 use anyhow::Result;
 use hetra::Trace;
-use hetra_workloads::analysis::{AnalysisError, Outcome};
+use hetra_workloads::analysis::{AnalysisError, Batch, Event, Outcome};
 
 use crate::options::{AnalysisOptions, RuntimeOptions};
-use crate::{logging, print, progress, summary};
+use crate::progress::{BARS, Bars};
+use crate::{logging, print, summary};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Slides or images
+    /// Slides, images or folders of them
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Where to put the results, in a folder for each input
@@ -35,39 +37,56 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn main(Args { inputs, out, options }: Args) -> Result<ExitCode> {
-    let finished = analyse(&inputs, &out, &options)?;
-    Ok(if finished.len() == inputs.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let all_finished = analyse(&inputs, &out, &options)?.iter().all(Option::is_some);
+    Ok(if all_finished { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Analyses and reports each input, and returns those that finished. A bad slide fails alone.
-pub(crate) fn analyse(inputs: &[PathBuf], out: &Path, options: &Options) -> Result<Vec<Outcome>> {
+/// Analyses and reports each slide, and returns its outcome if it finished. A bad slide fails alone.
+pub(crate) fn analyse(
+    inputs: &[PathBuf],
+    out: &Path,
+    options: &Options,
+) -> Result<Vec<Option<Outcome>>> {
     let analysis = options.analysis.analysis()?;
+    let batch = Batch::new(inputs, out)?;
+    summary::skipped(batch.skipped()).iter().for_each(|line| logging::note(line));
     let runtime = options.runtime.start()?;
     let trace_file = options.runtime.trace_file()?;
-    let (mut finished, mut trace) = (Vec::new(), Trace::default());
-    for input in inputs {
-        let outcome = analysis.run(&runtime, input, out, progress::for_slide(input));
-        match outcome {
-            Ok(mut outcome) => {
-                outcome.trace.take().into_iter().for_each(|part| trace.append(part));
-                if !options.json {
-                    print(&summary::of(input, &outcome))?;
-                }
-                finished.push(outcome);
+
+    let (started, slides) = (Instant::now(), batch.inputs());
+    let (mut bars, mut outcomes) = (Bars::new(slides), vec![None; slides.len()]);
+    let (mut trace, mut printed) = (Trace::default(), Ok(()));
+    analysis.run_batch(&runtime, &batch, |index, event| match event {
+        Event::Progress(progress) => bars.show(index, progress),
+        Event::Finished(mut outcome) => {
+            bars.end(index);
+            outcome.trace.take().into_iter().for_each(|part| trace.append(part));
+            if !options.json && printed.is_ok() {
+                let describe = if slides.len() == 1 { summary::in_full } else { summary::in_brief };
+                printed = BARS.suspend(|| print(&describe(&slides[index], &outcome)));
             }
-            // Whether a length fits depends on the slide's pixel size, so say which slide it was.
-            Err(error @ AnalysisError::Recipe(_)) => {
-                logging::error(&format!("{}: {error}", input.display()));
-            }
-            Err(error) => logging::error(&error.to_string()),
+            outcomes[index] = Some(*outcome);
         }
-    }
-    if let Some(file) = trace_file.filter(|_| !finished.is_empty()) {
+        Event::Failed(error) => {
+            bars.end(index);
+            logging::error(&match error {
+                // Such a message does not name the slide, on which it may depend.
+                AnalysisError::Recipe(_) => format!("{}: {error}", slides[index].display()),
+                _ => error.to_string(),
+            });
+        }
+    });
+    drop(bars);
+    printed?;
+
+    let records: Vec<_> = outcomes.iter().flatten().map(|outcome| &outcome.record).collect();
+    if let Some(file) = trace_file.filter(|_| !trace.lanes.is_empty()) {
         file.write(&serde_json::to_vec(&trace)?)?;
     }
     if options.json {
-        let records: Vec<_> = finished.iter().map(|outcome| &outcome.record).collect();
         print(&serde_json::to_string_pretty(&records)?)?;
+    } else if slides.len() > 1 {
+        print(&summary::of_batch(&outcomes, started.elapsed()))?;
     }
-    Ok(finished)
+    Ok(outcomes)
 }

@@ -1,26 +1,71 @@
-//! What is printed when a slide is done.
+//! What is printed about a batch and its slides.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use hetra_workloads::analysis::{Outcome, RunRecord};
+use hetra_workloads::analysis::{Outcome, RunRecord, SkipReason};
 use indicatif::HumanCount;
 
+const MOST_NAMES_PER_REASON: usize = 5;
+
+/// A line for each reason to leave files out.
+pub(crate) fn skipped(files: &[(PathBuf, SkipReason)]) -> Vec<String> {
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    for (path, reason) in files {
+        by_reason.entry(reason).or_default().push(path.display().to_string());
+    }
+    let line = |(reason, names): (_, Vec<String>)| {
+        let (shown, rest) = names.split_at(names.len().min(MOST_NAMES_PER_REASON));
+        let more =
+            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        format!("skipped ({reason}): {}{more}", shown.join(", "))
+    };
+    by_reason.into_iter().map(line).collect()
+}
+
+/// One line for a slide among others.
+pub(crate) fn in_brief(input: &Path, Outcome { folder, record, kept, .. }: &Outcome) -> String {
+    let (input, objects) = (input.display(), HumanCount(record.objects));
+    let how = if *kept { ", from an earlier run".into() } else { effort(record) };
+    format!("{input}: {objects} objects{how}; results in {}", folder.display())
+}
+
 /// The result, and a table of where each operation ran.
-pub(crate) fn of(input: &Path, Outcome { folder, record, .. }: &Outcome) -> String {
-    let megapixels = record.width as f64 * record.height as f64 / 1e6;
+pub(crate) fn in_full(input: &Path, Outcome { folder, record, .. }: &Outcome) -> String {
+    let [_, _, width, height] = record.region.unwrap_or([0, 0, record.width, record.height]);
+    let share = 1.0 - record.resumed_tiles as f64 / record.tiles as f64;
     format!(
-        "{}: {} objects in {:.2} s ({} x {} pixels of {:.3} µm, {:.0} Mpx/s, policy {})\n{}\nResults: {}",
+        "{}: {} objects{} ({width} x {height} pixels of {:.3} µm, {:.0} Mpx/s, policy {})\n{}\nResults: {}",
         input.display(),
         HumanCount(record.objects),
-        record.seconds,
-        record.width,
-        record.height,
+        effort(record),
         record.mpp,
-        megapixels / record.seconds,
+        share * (width * height) as f64 / 1e6 / record.seconds,
         record.policy,
         placement(record),
         folder.display(),
     )
+}
+
+/// The last line of a batch. A slide that failed has no outcome.
+pub(crate) fn of_batch(outcomes: &[Option<Outcome>], time: Duration) -> String {
+    let finished = || outcomes.iter().flatten();
+    let objects = HumanCount(finished().map(|outcome| outcome.record.objects).sum());
+    let (done, all, seconds) = (finished().count(), outcomes.len(), time.as_secs_f64());
+    let mut line =
+        format!("{done} of {all} slides finished in {seconds:.2} s, with {objects} objects");
+    if let kept @ 1.. = finished().filter(|outcome| outcome.kept).count() {
+        line += &format!("; {kept} up to date already (--fresh redoes them)");
+    }
+    line
+}
+
+fn effort(RunRecord { seconds, resumed_tiles, tiles, .. }: &RunRecord) -> String {
+    match resumed_tiles {
+        0 => format!(" in {seconds:.2} s"),
+        _ => format!(" in {seconds:.2} s, resuming after {resumed_tiles} of {tiles} tiles"),
+    }
 }
 
 fn placement(record: &RunRecord) -> String {

@@ -61,6 +61,14 @@ impl Rect {
     pub fn bottom(self) -> usize {
         self.y + self.height
     }
+
+    /// The part of it that lies in `other`, if any.
+    pub fn within(self, other: Self) -> Option<Self> {
+        let (x, y) = (self.x.max(other.x), self.y.max(other.y));
+        let right = self.x.saturating_add(self.width).min(other.right());
+        let bottom = self.y.saturating_add(self.height).min(other.bottom());
+        (x < right && y < bottom).then(|| Self { x, y, width: right - x, height: bottom - y })
+    }
 }
 
 impl From<Dimensions> for Rect {

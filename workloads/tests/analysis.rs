@@ -27,7 +27,7 @@ fn two_cores() -> Runtime {
 }
 
 #[test]
-fn a_panicking_operation_fails_the_slide_and_leaves_no_file() {
+fn a_panicking_operation_fails_the_slide_and_leaves_no_result() {
     let (folder, runtime) = (tempfile::tempdir().unwrap(), two_cores());
     let (slide, out) = (folder.path().join("slide.tif"), folder.path().join("out"));
     SyntheticSlide::new(Dimensions::new(900, 600), 1).write(&slide).unwrap();
@@ -38,7 +38,8 @@ fn a_panicking_operation_fails_the_slide_and_leaves_no_file() {
     let message = analysis.tile(300).run(&runtime, &slide, &out, |_| {}).unwrap_err().to_string();
     let expected = "slide.tif: in the tile at x = 300, y = 300: `outline` panicked on cpu";
     assert!(message.contains(expected) && message.contains("a bad tile"), "{message}");
-    assert_eq!(std::fs::read_dir(&out).unwrap().count(), 0);
+    let left = std::fs::read_dir(out.join("slide")).unwrap();
+    assert_eq!(Vec::from_iter(left.map(|entry| entry.unwrap().file_name())), [".hetra"]);
     assert!(nuclei_with(outline).run(&runtime, &slide, &out, |_| {}).is_ok());
 }
 

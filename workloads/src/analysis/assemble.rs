@@ -55,7 +55,7 @@ impl Job<'_> {
             let first_id = std::mem::replace(next_id, *next_id + block.rows as u64);
             Some(Numbered { block, first_id, is_first: position == 0 })
         });
-        let path = self.folder.path().join(Format::Csv.file_name());
+        let path = self.folder.staging().join(Format::Csv.file_name());
         let mut file = AtomicFile::create(&path)?;
         for text in self.runtime.stream(&pipeline, numbered) {
             let text = text.map_err(|item| self.failure(None, item.error))?;

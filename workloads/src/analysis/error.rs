@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Analysis;
-use crate::image::Rect;
+use crate::image::{Dimensions, Rect};
 use crate::output::OutputError;
 use crate::recipe::RecipeError;
 use crate::slide::SlideError;
@@ -29,6 +29,29 @@ pub enum AnalysisError {
     #[error("a pixel must be from {least} to {most} microns wide, and is {0}",
         least = Analysis::PIXEL_SIZES.start(), most = Analysis::PIXEL_SIZES.end())]
     PixelSize(f64),
+    /// The region has no pixel of the slide.
+    #[error("{}: --region lies outside the slide, which is {} x {} pixels",
+        path.display(), slide.width, slide.height)]
+    Region {
+        /// The slide.
+        path: PathBuf,
+        /// Its size.
+        slide: Dimensions,
+    },
+    /// A folder that was named as an input holds no slide.
+    #[error("{}: no slide or image lies directly in this folder", .0.display())]
+    NoSlides(PathBuf),
+    /// Another run has the folder for the results.
+    #[error("{}: another run is using {}; try again when it has ended", input.display(), folder.display())]
+    Busy {
+        /// The slide.
+        input: PathBuf,
+        /// The folder.
+        folder: PathBuf,
+    },
+    /// The slide's file changed during the run.
+    #[error("{}: the file changed while it was being analysed; run the command again", .0.display())]
+    Changed(PathBuf),
     /// One tile does not fit in the memory limit.
     #[error("{}: one tile may need {} MiB, and the limit is {} MiB; raise --memory or lower --tile",
         path.display(), needed.div_ceil(1 << 20), limit >> 20)]

@@ -1,50 +1,156 @@
-//! The folder that holds one input's results.
+//! The folder that holds one input's results, and the work in progress towards them.
+//!
+//! Work in progress lies in `.hetra`, which is gone after a run that succeeds:
+//!
+//! | Name | Content |
+//! |---|---|
+//! | `lock` | Locked by the run that writes here. It names that run's input |
+//! | `parts/FINGERPRINT/` | A [`BlockStore`](crate::output::BlockStore) |
+//! | `staging/` | The new results while they are written |
+//! | `ready/` | The same once they are complete, until they have moved up |
+//! | `replaced.json` | The earlier `run.json`, until its files are gone |
 
+mod replace;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::AnalysisError;
 use super::record::RUN_FILE;
 use crate::output::OutputError;
 
-/// A folder under the output folder. It is removed if it is dropped while still empty.
-pub(super) struct Folder(PathBuf);
+const WORK: &str = ".hetra";
+const LOCK: &str = "lock";
+const PARTS: &str = "parts";
+const STAGING: &str = "staging";
+
+/// What `run.json` and the lock say of who owns what.
+#[derive(Serialize, Deserialize)]
+struct Claim {
+    input: String,
+    files: BTreeMap<String, u64>,
+}
+
+/// The name by which an input owns a folder.
+pub(super) fn identity(input: &Path) -> String {
+    fs::canonicalize(input).unwrap_or_else(|_| input.to_owned()).display().to_string()
+}
+
+/// The input whose results or unfinished work a folder holds.
+pub(super) fn owner(folder: &Path) -> Option<String> {
+    let files = [folder.join(RUN_FILE), folder.join(WORK).join(LOCK)];
+    files.iter().find_map(|path| read_json(path)).map(|claim: Claim| claim.input)
+}
+
+pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let file = path.is_file().then(|| File::open(path))?.ok()?;
+    serde_json::from_reader(io::BufReader::new(file)).ok()
+}
+
+/// A folder that no other run can use. Dropping it removes all that a later run has no use for.
+pub(super) struct Folder {
+    results: PathBuf,
+    work: PathBuf,
+    lock: Option<File>,
+}
 
 impl Folder {
-    /// The folder named for the input's stem or, if another input's results are there, the first of
-    /// `stem-2`, `stem-3` and so on that is free.
-    pub(super) fn claim(out: &Path, input: &Path, identity: &str) -> Result<Self, OutputError> {
-        // A file called `...tif` has the stem `..`, which must not lead out of `out`.
-        let stem = input.file_stem().filter(|&stem| stem != "." && stem != "..");
-        let stem = stem.or(input.file_name()).unwrap_or_default();
-        let mut candidates = (1..).map(|number| {
-            let mut name = stem.to_owned();
-            name.push(if number == 1 { String::new() } else { format!("-{number}") });
-            out.join(name)
-        });
-        let is_free = |folder: &PathBuf| owner(folder).is_none_or(|owner| owner == identity);
-        let path = candidates.find(is_free).expect("numbers do not run out");
-        std::fs::create_dir_all(&path).map_err(|cause| OutputError::from_io(&path, cause))?;
-        Ok(Self(path))
+    pub(super) fn claim(path: &Path, input: &str) -> Result<Self, AnalysisError> {
+        let failed = |cause| OutputError::from_io(path, cause);
+        let work = path.join(WORK);
+        let busy = || AnalysisError::Busy { input: input.into(), folder: path.to_owned() };
+        let lock = lock(&work).map_err(failed)?.ok_or_else(busy)?;
+        let mut folder = Self { results: path.to_owned(), work, lock: Some(lock) };
+        folder.finish_replacing()?;
+        // Another input's run may have come and gone since this folder was chosen.
+        if owner(path).is_some_and(|owner| owner != input) {
+            return Err(busy());
+        }
+        folder.begin(input).map_err(failed)?;
+        Ok(folder)
     }
 
-    pub(super) fn path(&self) -> &Path {
-        &self.0
+    fn begin(&mut self, input: &str) -> io::Result<()> {
+        let claim = serde_json::to_vec(&Claim { input: input.into(), files: BTreeMap::new() })?;
+        let lock = self.lock.as_mut().expect("it is held until the drop");
+        lock.write_all(&claim)?;
+        lock.set_len(claim.len() as u64)?;
+        remove_tree(&self.staging())?;
+        fs::create_dir(self.staging())
+    }
+
+    /// Where finished results lie. Only [`Self::publish`] writes there.
+    pub(super) fn results(&self) -> &Path {
+        &self.results
+    }
+
+    /// Where to write the new results, and scratch files without a name.
+    pub(super) fn staging(&self) -> PathBuf {
+        self.work.join(STAGING)
+    }
+
+    pub(super) fn parts(&self, fingerprint: u64) -> PathBuf {
+        self.work.join(PARTS).join(format!("{fingerprint:016x}"))
+    }
+
+    /// Makes a place for parts, and returns whether some may be there. Those of other work go.
+    pub(super) fn open_parts(&self, fingerprint: u64, reuse: bool) -> Result<bool, OutputError> {
+        let parts = self.parts(fingerprint);
+        if reuse && parts.is_dir() {
+            return Ok(true);
+        }
+        self.discard_parts()?;
+        fs::create_dir_all(&parts).map_err(|cause| OutputError::from_io(&parts, cause))?;
+        Ok(false)
+    }
+
+    pub(super) fn discard_parts(&self) -> Result<(), OutputError> {
+        let parts = self.work.join(PARTS);
+        remove_tree(&parts).map_err(|cause| OutputError::from_io(&parts, cause))
     }
 }
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        // This fails, as it should, if the folder holds anything.
-        let _ = std::fs::remove_dir(&self.0);
+        // Removing a folder fails, as it should, if it holds anything.
+        let _ = remove_tree(&self.staging());
+        let parts = self.work.join(PARTS);
+        for store in fs::read_dir(&parts).into_iter().flatten().flatten() {
+            let _ = fs::remove_dir(store.path());
+        }
+        let _ = fs::remove_dir(&parts);
+        if fs::read_dir(&self.work).is_ok_and(|entries| entries.count() == 1) {
+            let _ = fs::remove_file(self.work.join(LOCK));
+            // NFS keeps a file in its folder for as long as it is open.
+            self.lock = None;
+            let _ = fs::remove_dir(&self.work).and_then(|()| fs::remove_dir(&self.results));
+        }
     }
 }
 
-/// The input whose results a folder holds.
-fn owner(folder: &Path) -> Option<String> {
-    #[derive(serde::Deserialize)]
-    struct Record {
-        input: String,
+/// The lock, unless another run holds it. The system frees it however its holder ends.
+fn lock(work: &Path) -> io::Result<Option<File>> {
+    fs::create_dir_all(work)?;
+    let path = work.join(LOCK);
+    let file = File::options().write(true).create(true).truncate(false).open(&path)?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => return Ok(None),
+        locked => locked?,
     }
-    let record: Record =
-        serde_json::from_slice(&std::fs::read(folder.join(RUN_FILE)).ok()?).ok()?;
-    Some(record.input)
+    // A run that was just ending may have removed the file, which then excludes nobody.
+    let inode = file.metadata()?.ino();
+    Ok(path.metadata().is_ok_and(|named| named.ino() == inode).then_some(file))
+}
+
+fn remove_tree(path: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
 }

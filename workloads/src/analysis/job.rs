@@ -5,22 +5,34 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use hetra::{AnyOperation, AnyPort, Data, DataType, Pipeline, PipelineBuilder, Runtime, Trace};
+use hetra::{
+    AnyOperation, AnyPort, Data, DataType, Pipeline, PipelineBuilder, Runtime, Scope, Trace,
+};
 
-use super::folder::Folder;
-use super::{Analysis, AnalysisError, DeviceRecord, RunRecord, StageRecord, StepRecord};
+use super::batch::Need;
+use super::folder::{Folder, identity};
+use super::{
+    Analysis, AnalysisError, DeviceRecord, Outcome, Progress, RunRecord, StageRecord, StepRecord,
+};
 use crate::catalog::{Context, Glass};
 use crate::image::{Rect, Tile};
 use crate::output::BlockStore;
 use crate::recipe::{RecipeError, Settings, TILE, Values};
 use crate::slide::Slide;
 
+/// Room for the stages after the tiles, however small those are.
+const LEAST_SHARE_BYTES: u64 = 32 << 20;
+
 pub(super) struct Job<'a> {
     pub(super) analysis: &'a Analysis,
-    pub(super) runtime: &'a Runtime,
+    /// It is dropped before the folder, so no task writes there once the lock is gone.
+    pub(super) runtime: Scope<'a>,
     pub(super) slide: Arc<Slide>,
     pub(super) blocks: Arc<BlockStore>,
     pub(super) folder: Folder,
+    /// The part of the slide to analyse.
+    pub(super) region: Rect,
+    pub(super) fingerprint: u64,
     /// Filled in as the run goes. Its parameters gain the prepared values.
     pub(super) record: RunRecord,
     pub(super) trace: Option<Trace>,
@@ -38,23 +50,26 @@ impl<'a> Job<'a> {
         analysis: &'a Analysis,
         runtime: &'a Runtime,
         input: &Path,
-        out: &Path,
+        folder: &Path,
     ) -> Result<Self, AnalysisError> {
         let started = Instant::now();
         if !Analysis::TILE_SIDES.contains(&analysis.tile) {
             return Err(AnalysisError::TileSide(analysis.tile));
         }
+        let fingerprint = analysis.fingerprint(input);
         let slide = Slide::open(input)?;
+        let whole = Rect::from(slide.dimensions());
+        let outside = || AnalysisError::Region { path: input.into(), slide: slide.dimensions() };
+        let region = analysis.region.unwrap_or(whole).within(whole).ok_or_else(outside)?;
         let (mpp, mpp_origin) = match analysis.mpp {
             Some(mpp) if Analysis::PIXEL_SIZES.contains(&mpp) => (mpp, "given".to_owned()),
             Some(mpp) => return Err(AnalysisError::PixelSize(mpp)),
             None => slide.pixel_size().map(|size| (size.microns, size.origin.to_string()))?,
         };
-        let full_path = std::fs::canonicalize(input).unwrap_or_else(|_| input.to_owned());
         let record = RunRecord {
             format: RunRecord::FORMAT,
             hetra: env!("CARGO_PKG_VERSION").to_owned(),
-            input: full_path.display().to_string(),
+            input: identity(input),
             width: slide.dimensions().width,
             height: slide.dimensions().height,
             mpp,
@@ -62,27 +77,55 @@ impl<'a> Job<'a> {
             pipeline: analysis.recipe.name().to_owned(),
             parameters: analysis.recipe.parameters().clone(),
             tile: analysis.tile,
+            region: analysis.region.map(|_| [region.x, region.y, region.width, region.height]),
+            fingerprint: format!("{fingerprint:016x}"),
             policy: runtime.policy().to_owned(),
             devices: DeviceRecord::all(runtime),
             ..RunRecord::default()
         };
-        let folder = Folder::claim(out, input, &record.input)?;
-        let blocks = Arc::new(BlockStore::create(folder.path())?);
-        let slide = Arc::new(slide.with_scratch_folder(folder.path()));
-        // What an earlier slide left when it failed is not this one's.
-        runtime.take_report();
-        Ok(Self { analysis, runtime, slide, blocks, folder, record, trace: None, started })
+        let folder = Folder::claim(folder, &record.input)?;
+        let blocks = Arc::new(BlockStore::new(folder.parts(fingerprint), fingerprint));
+        let slide = Arc::new(slide.with_scratch_folder(folder.staging()));
+        let (runtime, trace) = (runtime.scope(), None);
+        Ok(Self {
+            analysis,
+            runtime,
+            slide,
+            blocks,
+            folder,
+            region,
+            fingerprint,
+            record,
+            trace,
+            started,
+        })
+    }
+
+    pub(super) fn run(
+        mut self,
+        progress: &mut impl FnMut(Progress),
+    ) -> Result<Outcome, AnalysisError> {
+        progress(Progress::Preparing);
+        self.prepare()?;
+        let blocks = self.analyse_tiles(progress)?;
+        progress(Progress::Assembling);
+        let files = self.assemble(&blocks)?;
+        self.commit(files)
     }
 
     /// Builds every stage with stand-ins for the prepared values, so that a fault in the pipeline is
-    /// found before any work is done.
-    pub(super) fn check(&self) -> Result<(), RecipeError> {
+    /// found before any work is done. Returns what the slide needs to run at full speed.
+    pub(super) fn check(&self) -> Result<Need, RecipeError> {
         let mut values = self.record.parameters.clone();
         for (name, reduction) in self.analysis.recipe.reductions() {
             self.plan_reduction(name, reduction, &values)?;
             values.insert(name.to_owned(), 0.into());
         }
-        self.plan_tiles(&values).map(drop)
+        let (tiling, stage) = self.plan_tiles(&values)?;
+        let places = tiling.count().min(self.runtime.window());
+        let bytes = stage.pipeline.host_bytes(&tiling.largest()).saturating_mul(places as u64);
+        let cache = self.slide.cache_bytes() as u64;
+        Ok(Need { places, bytes: bytes.max(LEAST_SHARE_BYTES).saturating_add(cache) })
     }
 
     /// Reads the settings at one place in the pipeline.

@@ -12,12 +12,17 @@
 //! ```
 
 mod assemble;
+mod batch;
 mod commit;
 mod error;
+mod fingerprint;
 mod folder;
 mod job;
+mod naming;
 mod prepare;
 mod record;
+mod resume;
+mod survey;
 mod tiles;
 mod tiling;
 
@@ -25,14 +30,17 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+pub use batch::{Batch, Event, SkipReason};
 pub use error::AnalysisError;
 use hetra::{Runtime, Trace};
 pub use record::{DeviceRecord, RunRecord, StageRecord, StepRecord, StepUsage};
 
 use crate::catalog::Catalog;
+use crate::image::Rect;
 use crate::output::Format;
 use crate::recipe::Recipe;
 use job::Job;
+use naming::Naming;
 
 /// How far a run has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +50,7 @@ pub enum Progress {
     Preparing,
     /// Tiles are being analysed.
     Tiles {
-        /// How many have finished.
+        /// How many have finished, in this run or in one that it continues.
         done: usize,
         /// How many there are.
         total: usize,
@@ -61,6 +69,8 @@ pub struct Outcome {
     pub record: RunRecord,
     /// The timeline, if the runtime records one.
     pub trace: Option<Trace>,
+    /// Whether these are an earlier run's results, which a batch found up to date.
+    pub kept: bool,
 }
 
 /// A pipeline, and the settings with which to apply it to slides.
@@ -72,6 +82,8 @@ pub struct Analysis {
     tile: usize,
     mpp: Option<f64>,
     formats: BTreeSet<Format>,
+    region: Option<Rect>,
+    fresh: bool,
 }
 
 impl Analysis {
@@ -93,6 +105,8 @@ impl Analysis {
             tile: Self::DEFAULT_TILE,
             mpp: None,
             formats: [Format::default()].into(),
+            region: None,
+            fresh: false,
         }
     }
 
@@ -116,10 +130,21 @@ impl Analysis {
         Self { formats: formats.into_iter().collect(), ..self }
     }
 
-    /// Analyses a slide into a folder under `out` that is named for it.
+    /// Keeps only the objects whose centroids lie in a rectangle of the slide's pixels. They are
+    /// exactly as the whole slide would give them.
+    pub fn region(self, region: Rect) -> Self {
+        Self { region: Some(region), ..self }
+    }
+
+    /// Sets whether to do everything again, whatever earlier runs have saved or finished.
+    pub fn fresh(self, fresh: bool) -> Self {
+        Self { fresh, ..self }
+    }
+
+    /// Analyses a slide into a folder under `out` that is named for it, taking up the tiles that
+    /// the same analysis saved there if it was cut short.
     ///
-    /// The record is made from the runtime's [reports](Runtime::take_report), so nothing else
-    /// should use the runtime meanwhile.
+    /// It may use all of the runtime's memory. [`run_batch`](Self::run_batch) shares that out.
     pub fn run(
         &self,
         runtime: &Runtime,
@@ -127,13 +152,9 @@ impl Analysis {
         out: impl AsRef<Path>,
         mut progress: impl FnMut(Progress),
     ) -> Result<Outcome, AnalysisError> {
-        let mut job = Job::open(self, runtime, input.as_ref(), out.as_ref())?;
+        let folder = Naming::new(out.as_ref()).folder_for(input.as_ref());
+        let job = Job::open(self, runtime, input.as_ref(), &folder)?;
         job.check()?;
-        progress(Progress::Preparing);
-        job.prepare()?;
-        let blocks = job.analyse_tiles(&mut progress)?;
-        progress(Progress::Assembling);
-        let files = job.assemble(&blocks)?;
-        job.commit(files)
+        job.run(&mut progress)
     }
 }

@@ -72,16 +72,18 @@ impl Job<'_> {
                 read,
             )?,
             stage: self.stage(&reduction.input, values, None)?,
-            grid: Tiling { slide: self.slide.dimensions(), side, halo: 0 },
+            grid: Tiling::whole(self.slide.dimensions(), side, 0),
             samples,
         })
     }
 
     pub(super) fn prepare(&mut self) -> Result<(), AnalysisError> {
         for (name, reduction) in self.analysis.recipe.reductions() {
-            let began = Instant::now();
             let plan = self.plan_reduction(name, reduction, &self.record.parameters)?;
-            let histograms = self.sample(&plan)?;
+            let is_worth_a_survey = plan.grid.count() > plan.samples;
+            let has_tissue = is_worth_a_survey.then(|| self.survey(plan.grid)).flatten();
+            let began = Instant::now();
+            let histograms = self.sample(&plan, has_tissue.as_deref())?;
             let (items, otsu) = (histograms.len(), plan.reduction);
             let reduce =
                 Operation::new("prepare", move || otsu.level(histograms.iter().map(|h| &**h)));
@@ -97,8 +99,13 @@ impl Job<'_> {
 
     /// Histograms of the first samples that together hold enough tissue. They are taken in order, so
     /// which ones those are does not depend on timing.
-    fn sample(&self, plan: &Plan) -> Result<Vec<Arc<Histogram>>, AnalysisError> {
-        let samples = plan.grid.scattered().take(plan.samples * MOST_READS_PER_SAMPLE);
+    fn sample(
+        &self,
+        plan: &Plan,
+        has_tissue: Option<&[bool]>,
+    ) -> Result<Vec<Arc<Histogram>>, AnalysisError> {
+        let is_wanted = |cell: usize| has_tissue.is_none_or(|has_tissue| has_tissue[cell]);
+        let samples = plan.grid.scattered(is_wanted).take(plan.samples * MOST_READS_PER_SAMPLE);
         let stream = self.runtime.stream(&plan.stage.pipeline, samples.clone());
         let mut missing_pixels = plan.samples * plan.grid.side * plan.grid.side;
         let mut histograms = Vec::new();

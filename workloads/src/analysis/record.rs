@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use hetra::{Report, Usage};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::recipe::Values;
 
 pub(super) const RUN_FILE: &str = "run.json";
 
 /// The contents of `run.json`.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RunRecord {
     /// The version of this layout.
@@ -35,6 +35,18 @@ pub struct RunRecord {
     pub tile: usize,
     /// The halo around it in pixels.
     pub halo: usize,
+    /// The part of the slide that was asked for, if not all: x, y, width and height in pixels.
+    pub region: Option<[usize; 4]>,
+    /// The number of tiles.
+    pub tiles: usize,
+    /// How many of them were skipped as glass.
+    pub glass_tiles: usize,
+    /// How many of them an earlier run had finished. Its tasks and time are not counted here.
+    pub resumed_tiles: usize,
+    /// Stands for the slide's file, the settings and the program.
+    pub fingerprint: String,
+    /// The other files of this result, and their lengths in bytes.
+    pub files: BTreeMap<String, u64>,
     /// The number of rows in the table.
     pub objects: u64,
     /// The scheduling policy.
@@ -52,7 +64,7 @@ pub struct RunRecord {
 }
 
 /// One device of a run.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DeviceRecord {
     /// `cpu`, `cuda:0` and so on.
@@ -73,10 +85,10 @@ pub struct DeviceRecord {
 }
 
 /// One graph, run for a number of items.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StageRecord {
-    /// `prepare`, `tiles` or `assemble`.
+    /// `survey`, `prepare`, `resume`, `tiles` or `assemble`.
     pub name: String,
     /// Its wall time.
     pub seconds: f64,
@@ -89,7 +101,7 @@ pub struct StageRecord {
 }
 
 /// One step of a stage.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StepRecord {
     /// The step's name.
@@ -105,7 +117,7 @@ pub struct StepRecord {
 }
 
 /// Totals over the tasks of one step on one device.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StepUsage {
     /// How many there were.

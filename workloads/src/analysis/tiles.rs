@@ -8,8 +8,8 @@ use super::{Analysis, AnalysisError, Progress};
 use crate::catalog::Glass;
 use crate::features::Select;
 use crate::image::Tile;
-use crate::output::Block;
-use crate::recipe::{RecipeError, Values};
+use crate::output::{Block, Part};
+use crate::recipe::{RecipeError, Settings, Values};
 
 const LARGEST_HALO: usize = (Select::MAX_SIDE - *Analysis::TILE_SIDES.end()) / 2;
 
@@ -19,14 +19,16 @@ impl Job<'_> {
         values: &Values,
     ) -> Result<(Tiling, Stage<Tile, Block>), RecipeError> {
         let Analysis { recipe, tile, .. } = self.analysis;
-        let (halo, glass) = self.settings("[tiles]", recipe.tiling(), values, |settings| {
+        let slide = self.slide.dimensions();
+        let (tiling, glass) = self.settings("[tiles]", recipe.tiling(), values, |settings| {
             let halo = settings.whole_length("halo")? as usize;
             if halo > LARGEST_HALO {
                 return Err(format!("`halo` is {halo} pixels, and may be {LARGEST_HALO}").into());
             }
-            Ok((halo, settings.optional_table("glass", Glass::new)?))
+            let tiling = Tiling { region: self.region, ..Tiling::whole(slide, *tile, halo) };
+            let glass = |settings: &mut Settings| Glass::new(settings, tiling.tile(0).core);
+            Ok((tiling, settings.optional_table("glass", glass)?))
         })?;
-        let tiling = Tiling { slide: self.slide.dimensions(), side: *tile, halo };
         Ok((tiling, self.stage(recipe.final_step(), values, glass)?))
     }
 
@@ -35,27 +37,34 @@ impl Job<'_> {
         &mut self,
         progress: &mut impl FnMut(Progress),
     ) -> Result<Vec<Block>, AnalysisError> {
-        let began = Instant::now();
         let (tiling, stage) = self.plan_tiles(&self.record.parameters)?;
-        let total = tiling.count();
-        progress(Progress::Tiles { done: 0, total });
+        let mut parts = self.resume(tiling)?;
+        let began = Instant::now();
+        let (total, resumed) = (tiling.count(), self.record.resumed_tiles);
+        progress(Progress::Tiles { done: resumed, total });
 
-        let tiles = (0..total).map(|index| tiling.tile(index));
+        let missing = Vec::from_iter((0..total).filter(|&index| parts[index] == Part::Missing));
+        let tiles = missing.iter().map(|&index| tiling.tile(index));
         let stream = self.runtime.stream(&stage.pipeline, tiles);
-        let mut blocks = Vec::new();
-        for ((index, outcome), done) in
-            stream.leaving(self.slide.cache_bytes() as u64).unordered().zip(1..)
-        {
-            match outcome {
-                Ok(block) => blocks.push((index, *block)),
-                Err(hetra::Error::Skipped { .. }) => {}
-                Err(error) => return Err(self.failure(Some(tiling.tile(index).core), error)),
-            }
+        let stream = stream.leaving(self.slide.cache_bytes() as u64).unordered();
+        for ((position, outcome), done) in stream.zip(resumed + 1..) {
+            let index = missing[position];
+            let core = tiling.tile(index).core;
+            parts[index] = match outcome {
+                Ok(block) => Part::Block(*block),
+                Err(hetra::Error::Skipped { .. }) => {
+                    self.blocks.save_glass(core)?;
+                    Part::Glass
+                }
+                Err(error) => return Err(self.failure(Some(core), error)),
+            };
             progress(Progress::Tiles { done, total });
         }
-        blocks.sort_unstable_by_key(|&(index, _)| index);
-        self.record.halo = tiling.halo;
-        self.end_stage("tiles", began, total, stage.steps);
-        Ok(blocks.into_iter().map(|(_, block)| block).collect())
+        let block = |part| if let Part::Block(block) = part { Some(block) } else { None };
+        let blocks = Vec::from_iter(parts.into_iter().filter_map(block));
+        (self.record.halo, self.record.tiles) = (tiling.halo, total);
+        self.record.glass_tiles = total - blocks.len();
+        self.end_stage("tiles", began, missing.len(), stage.steps);
+        Ok(blocks)
     }
 }

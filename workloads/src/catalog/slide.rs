@@ -1,42 +1,89 @@
-//! Reading a tile's pixels.
+//! Reading a tile's pixels, unless it is glass.
 
 use hetra::{BoxError, Linear, Operation, Skip};
 
 use super::Catalog;
-use crate::image::{Image, Rgb, Tile};
-use crate::ops::grey::{Deconvolve, is_glass};
-use crate::recipe::Settings;
+use crate::image::{Image, Rect, Rgb, Tile};
+use crate::ops::grey::{Deconvolve, is_flat, is_glass, shrunk_rows};
+use crate::recipe::{Area, Settings};
+use crate::slide::{Level, Slide};
+
+/// The side of a coarse pixel, over that of a square as large as the smallest object. Wherever such
+/// an object lies, it then fills over two fifths of one coarse pixel.
+const COARSE_SIDE: f64 = 0.75;
+
+/// A larger object may be narrow, so coarse pixels are never wider than this, in microns.
+const WIDEST_COARSE_PIXEL: f64 = 2.2;
+
+/// Coarse pixels may vary by this part of the contrast. It is less than two fifths, to allow for
+/// what a level loses to JPEG.
+const COARSE_CONTRAST_DIVISOR: u8 = 4;
 
 /// A pipeline's rule for tiles in which it can find nothing.
 pub(crate) struct Glass {
     stain: Deconvolve,
     contrast: u8,
+    /// The most pixels each way that may be averaged without hiding an object.
+    coarseness: f64,
+    /// One tile always runs, so that a slide of bare glass still gets its columns.
+    spared: Rect,
 }
 
 impl Glass {
-    pub(crate) fn new(settings: &mut Settings) -> Result<Self, BoxError> {
-        Ok(Self { stain: super::grey::stains(settings)?, contrast: settings.get("contrast")? })
+    pub(crate) fn new(settings: &mut Settings, spared: Rect) -> Result<Self, BoxError> {
+        let mpp = settings.mpp();
+        let smallest = settings.optional::<Area>("min_area")?.map_or(0, |area| area.pixels(mpp));
+        Ok(Self {
+            stain: super::grey::stains(settings)?,
+            contrast: settings.get("contrast")?,
+            coarseness: (COARSE_SIDE * f64::from(smallest).sqrt()).min(WIDEST_COARSE_PIXEL / mpp),
+            spared,
+        })
     }
 
-    fn covers(&self, tile: &Tile, pixels: &Image<Rgb>) -> bool {
-        // The first tile always runs, so that a slide of bare glass still gets its columns.
-        (tile.core.x, tile.core.y) != (0, 0) && is_glass(pixels, &self.stain, self.contrast)
+    fn level<'a>(&self, slide: &'a Slide) -> Option<&'a Level> {
+        slide.levels().iter().rfind(|level| level.downsample().round() <= self.coarseness)
+    }
+
+    fn is_coarsely_flat(&self, pieces: impl Iterator<Item = Image<Rgb>>) -> bool {
+        is_flat(pieces, &self.stain, self.contrast / COARSE_CONTRAST_DIVISOR)
+    }
+
+    /// A level that cannot be read shows nothing.
+    fn shows_in_pyramid(&self, slide: &Slide, window: Rect) -> bool {
+        let Some(level) = self.level(slide) else { return false };
+        let mut unreadable = false;
+        let pieces = level.pieces(level.covering(window)).inspect(|p| unreadable |= p.is_err());
+        self.is_coarsely_flat(pieces.map_while(|piece| Some(piece.ok()?.1))) && !unreadable
+    }
+
+    /// Real glass has dark specks of a pixel or two, which only the coarse test overlooks.
+    fn shows_in(&self, pixels: &Image<Rgb>) -> bool {
+        is_glass(pixels, &self.stain, self.contrast)
+            || self.coarseness >= 2.0
+                && self.is_coarsely_flat(shrunk_rows(pixels, self.coarseness as usize))
     }
 }
 
 pub(super) fn register(catalog: &mut Catalog) {
     catalog.register("read", |_, context| {
         let (slide, glass) = (context.slide.clone(), context.glass.clone());
+        let level = glass.as_ref().and_then(|glass| glass.level(&slide));
+        let scratch = slide.scratch_bytes().max(level.map_or(0, Level::scratch_bytes));
         let read = move |tile: &Tile| {
-            let pixels = slide.read(tile.window)?;
-            match &glass {
-                Some(glass) if glass.covers(tile, &pixels) => Err(BoxError::from(Skip)),
-                _ => Ok(pixels),
+            let glass = glass.as_ref().filter(|glass| glass.spared != tile.core);
+            if glass.is_some_and(|glass| glass.shows_in_pyramid(&slide, tile.window)) {
+                return Err(BoxError::from(Skip));
             }
+            let pixels = slide.read(tile.window)?;
+            if glass.is_some_and(|glass| glass.shows_in(&pixels)) {
+                return Err(Skip.into());
+            }
+            Ok(pixels)
         };
         Ok(Operation::fallible("read", read)
             .cpu_time(Linear::per_unit(2.0))
             .output_bytes(Linear::per_unit(3.0))
-            .host_scratch(Linear::fixed(context.slide.scratch_bytes() as f64)))
+            .host_scratch(Linear::fixed(scratch as f64)))
     });
 }

@@ -37,7 +37,10 @@ fn write(mpp: f64, context: &Context) -> AnyOperation {
             );
         }
         let footprints = inputs.get::<Objects>(0).into();
-        Ok(blocks.save(&Findings { table: Table { columns }, footprints })?)
+        Ok(blocks.save(
+            inputs.get::<Objects>(0).tile().core,
+            &Findings { table: Table { columns }, footprints },
+        )?)
     };
     let min_area = context.smallest_object.get();
     let levels = std::iter::repeat_n(level_columns_memory(min_area), input_count - 2);

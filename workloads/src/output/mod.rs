@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 pub use atomic_file::AtomicFile;
 pub use findings::{Findings, Footprints, SlideRun};
 pub use format::{Format, UnknownFormat};
-pub use store::{Block, BlockStore};
+pub use store::{Block, BlockStore, Part};
 
 /// Why results could not be saved.
 #[derive(Debug, thiserror::Error)]

@@ -1,58 +1,137 @@
-//! Where tables wait until every tile before theirs has finished.
+//! Where tiles' findings wait to be assembled, and outlive a run that is cut short.
+//!
+//! Each finished tile is one file, a *part*, named `X-Y` for the corner of its core. Numbers are
+//! little-endian:
+//!
+//! | Bytes | Content |
+//! |---|---|
+//! | 4 | `HTRP` |
+//! | 4 | The format's version |
+//! | 8 | The fingerprint of the work that it belongs to |
+//! | 8, 8 | X and Y |
+//! | 8 | The length of the rest, which is 0 for a tile of glass |
+//! | | A [`block`] |
+//!
+//! A part depends only on the fingerprint and the tile, and takes its name by a rename. So any
+//! number of processes may save the same one, in any order, without a lock. Parts are checked when
+//! they are read instead of being synced: a power cut costs only the latest ones.
 
-use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
-use super::{Findings, OutputError, block};
+use super::block::{self, DecodeError};
+use super::{Findings, OutputError};
+use crate::image::Rect;
 
-/// The place of a saved table in its [`BlockStore`].
+const MAGIC: [u8; 4] = *b"HTRP";
+const VERSION: u32 = 1;
+const HEADER_BYTES: usize = 40;
+
+/// A tile's saved findings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Block {
+    /// The pixels that the tile owns.
+    pub core: Rect,
     /// The table's number of rows.
     pub rows: usize,
-    /// The block's length, which is also about the memory that the table takes.
+    /// The block's length, which is also about the memory that the findings take.
     pub bytes: usize,
-    offset: u64,
 }
 
-/// Tables saved and loaded from any thread, without a lock.
-///
-/// They lie in one file that has no name, so not even a killed process leaves it behind.
+impl Block {
+    fn new(core: Rect, findings: &Findings, encoded: &[u8]) -> Self {
+        Self { core, rows: findings.table.rows(), bytes: encoded.len() }
+    }
+}
+
+/// What an earlier run left of a tile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// Its findings.
+    Block(Block),
+    /// Word that it is glass.
+    Glass,
+    /// Nothing that can be used.
+    Missing,
+}
+
+/// A folder of parts, saved and loaded from any thread.
 #[derive(Debug)]
 pub struct BlockStore {
     folder: PathBuf,
-    file: File,
-    end: AtomicU64,
+    fingerprint: u64,
 }
 
 impl BlockStore {
-    /// An empty store in `folder`, which must exist.
-    pub fn create(folder: impl AsRef<Path>) -> Result<Self, OutputError> {
-        let folder = folder.as_ref();
-        let file =
-            tempfile::tempfile_in(folder).map_err(|cause| OutputError::from_io(folder, cause))?;
-        Ok(Self { folder: folder.to_owned(), file, end: AtomicU64::new(0) })
+    /// The parts in `folder`, which must exist by the time that one is saved. `fingerprint` stands
+    /// for everything that decides their content.
+    pub fn new(folder: impl Into<PathBuf>, fingerprint: u64) -> Self {
+        Self { folder: folder.into(), fingerprint }
     }
 
-    /// Saves a tile's findings.
-    pub fn save(&self, findings: &Findings) -> Result<Block, OutputError> {
-        let bytes = block::encode(findings);
-        let offset = self.end.fetch_add(bytes.len() as u64, Ordering::Relaxed);
-        let written = self.file.write_all_at(&bytes, offset);
-        written.map_err(|cause| OutputError::from_io(&self.folder, cause))?;
-        Ok(Block { rows: findings.table.rows(), bytes: bytes.len(), offset })
+    /// Saves the findings of the tile that owns `core`.
+    pub fn save(&self, core: Rect, findings: &Findings) -> Result<Block, OutputError> {
+        let encoded = block::encode(findings);
+        self.write(core, &encoded)?;
+        Ok(Block::new(core, findings, &encoded))
     }
 
-    /// Loads findings that this store saved.
+    /// Saves that a tile is glass.
+    pub fn save_glass(&self, core: Rect) -> Result<(), OutputError> {
+        self.write(core, &[])
+    }
+
+    /// The length of a tile's part, intact or not, if it has one.
+    pub fn saved_bytes(&self, core: Rect) -> Option<usize> {
+        Some(self.path(core).metadata().ok()?.len() as usize)
+    }
+
+    /// Reads a tile's part in full, to see whether it is intact.
+    pub fn restore(&self, core: Rect) -> Part {
+        match self.read(core).as_ref().map(|bytes| &bytes[HEADER_BYTES..]) {
+            Ok([]) => Part::Glass,
+            Ok(encoded) => block::decode(encoded)
+                .map_or(Part::Missing, |found| Part::Block(Block::new(core, &found, encoded))),
+            Err(_) => Part::Missing,
+        }
+    }
+
+    /// Loads findings that were saved or restored.
     pub fn load(&self, block: &Block) -> Result<Findings, OutputError> {
-        let mut bytes = vec![0; block.bytes];
-        self.file
-            .read_exact_at(&mut bytes, block.offset)
-            .and_then(|()| block::decode(&bytes).map_err(io::Error::other))
+        self.read(block.core)
+            .and_then(|bytes| block::decode(&bytes[HEADER_BYTES..]).map_err(io::Error::other))
             .map_err(|cause| OutputError::ReadBack { folder: self.folder.clone(), cause })
+    }
+
+    fn path(&self, core: Rect) -> PathBuf {
+        self.folder.join(format!("{}-{}", core.x, core.y))
+    }
+
+    fn header(&self, core: Rect, length: usize) -> Vec<u8> {
+        let words = [self.fingerprint, core.x as u64, core.y as u64, length as u64];
+        [&MAGIC[..], &VERSION.to_le_bytes(), words.map(u64::to_le_bytes).as_flattened()].concat()
+    }
+
+    fn write(&self, core: Rect, encoded: &[u8]) -> Result<(), OutputError> {
+        let path = self.path(core);
+        let write = || {
+            let shared = Permissions::from_mode(0o666);
+            let mut file =
+                tempfile::Builder::new().permissions(shared).tempfile_in(&self.folder)?;
+            file.as_file_mut().write_all(&self.header(core, encoded.len()))?;
+            file.as_file_mut().write_all(encoded)?;
+            Ok(file.into_temp_path().persist(&path)?)
+        };
+        write().map_err(|cause| OutputError::from_io(&path, cause))
+    }
+
+    /// A part whose header is right, with that header.
+    fn read(&self, core: Rect) -> io::Result<Vec<u8>> {
+        let bytes = fs::read(self.path(core))?;
+        let header = self.header(core, bytes.len().saturating_sub(HEADER_BYTES));
+        bytes.starts_with(&header).then_some(bytes).ok_or(io::Error::other(DecodeError::Damaged))
     }
 }
 
@@ -61,34 +140,48 @@ mod tests {
     use super::*;
     use crate::output::random_table;
 
+    fn core(x: usize) -> Rect {
+        Rect { x, y: 7, width: 1, height: 1 }
+    }
+
     #[test]
-    fn threads_get_back_what_they_saved_and_the_folder_stays_empty() {
+    fn stores_that_save_the_same_tiles_at_once_never_see_a_partial_one() {
         let folder = tempfile::tempdir().unwrap();
-        let store = &BlockStore::create(&folder).unwrap();
         std::thread::scope(|scope| {
-            for seed in 0..4 {
-                scope.spawn(move || {
-                    let saved =
-                        (0..100).map(|rows| store.save(&random_table(seed, rows).into()).unwrap());
-                    for (rows, block) in Vec::from_iter(saved).iter().enumerate().rev() {
-                        assert_eq!(block.rows, rows);
-                        assert_eq!(store.load(block).unwrap().table, random_table(seed, rows));
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    let store = BlockStore::new(folder.path(), 1);
+                    for rows in 0..50 {
+                        let block = store.save(core(rows), &random_table(0, rows).into()).unwrap();
+                        assert_eq!(store.restore(core(rows)), Part::Block(block));
+                        assert_eq!(store.load(&block).unwrap().table, random_table(0, rows));
                     }
                 });
             }
         });
-        assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 0);
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 50);
     }
 
     #[test]
-    fn errors_name_the_folder() {
+    fn a_part_that_is_cut_changed_or_misplaced_counts_as_missing() {
         let folder = tempfile::tempdir().unwrap();
-        let error = BlockStore::create(folder.path().join("absent")).unwrap_err();
-        assert!(error.to_string().contains("absent"), "{error}");
+        let store = BlockStore::new(folder.path(), 1);
+        store.save_glass(core(1)).unwrap();
+        assert_eq!(store.restore(core(1)), Part::Glass);
+        assert_eq!(BlockStore::new(folder.path(), 2).restore(core(1)), Part::Missing);
+        fs::rename(store.path(core(1)), store.path(core(2))).unwrap();
+        assert_eq!(store.restore(core(2)), Part::Missing);
 
-        let store = BlockStore::create(&folder).unwrap();
-        let block = store.save(&random_table(0, 10).into()).unwrap();
-        store.file.write_all_at(b"damage", 50).unwrap();
+        let block = store.save(core(0), &random_table(0, 2).into()).unwrap();
+        let intact = fs::read(store.path(core(0))).unwrap();
+        for offset in 0..intact.len() {
+            let mut changed = intact.clone();
+            changed[offset] ^= 1;
+            for damaged in [&intact[..offset], &changed] {
+                fs::write(store.path(core(0)), damaged).unwrap();
+                assert_eq!(store.restore(core(0)), Part::Missing);
+            }
+        }
         let error = store.load(&block).unwrap_err().to_string();
         assert!(error.ends_with(&format!("{}: the block is damaged", folder.path().display())));
     }

@@ -71,6 +71,5 @@ impl Grid {
 
 /// The pixels that two overlapping rectangles share.
 pub(super) fn intersection(a: Rect, b: Rect) -> Rect {
-    let (x, y) = (a.x.max(b.x), a.y.max(b.y));
-    Rect { x, y, width: a.right().min(b.right()) - x, height: a.bottom().min(b.bottom()) - y }
+    a.within(b).expect("the rectangles overlap")
 }

@@ -81,6 +81,16 @@ const BY_SIGNATURE: &[(usize, &[u8], &str, &str)] = &[
     (0, b"GIF8", "GIF", VIPS),
 ];
 
+/// The usual extensions of the formats that are read.
+const EXTENSIONS: &[&str] =
+    &["svs", "tif", "tiff", "btf", "tf2", "tf8", "ptif", "qptiff", "png", "jpg", "jpeg"];
+
+pub(super) fn has_known_extension(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+        || foreign_format(path, &[]).is_some()
+}
+
 /// Covers every signature.
 const HEAD_BYTES: u64 = 132;
 

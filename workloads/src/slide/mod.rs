@@ -83,6 +83,11 @@ impl Slide {
         Ok(Self { path, dimensions, pixel_size, picture, levels })
     }
 
+    /// Whether a path has the extension of a format that is read, or of a scanner's that is not.
+    pub fn is_named_like_one(path: &Path) -> bool {
+        format::has_known_extension(path)
+    }
+
     /// Chooses where a large image without small tiles is unpacked, in place of the system's
     /// temporary folder. The file there has no name and takes 3 bytes a pixel, or 4 if grey.
     pub fn with_scratch_folder(mut self, folder: impl Into<PathBuf>) -> Self {

@@ -124,8 +124,13 @@ impl Deconvolve {
 
     #[inline(always)]
     fn convert_one(&self, colour: Rgb) -> u8 {
+        self.unclamped(colour).clamp(0, 255) as u8
+    }
+
+    #[inline(always)]
+    pub(super) fn unclamped(&self, colour: Rgb) -> i16 {
         let term = |channel: usize| self.terms[channel][usize::from(colour[channel])];
-        ((term(0) + term(1) + term(2)) >> self.fraction_bits).clamp(0, 255) as u8
+        (term(0) + term(1) + term(2)) >> self.fraction_bits
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::Deconvolve;
-use crate::image::{Image, Rgb};
+use crate::image::{Dimensions, Image, Rgb};
 
 /// Whether the amount of `stain` varies by at most `threshold` over the whole tile.
 ///
@@ -12,11 +12,11 @@ use crate::image::{Image, Rgb};
 /// tile no pixel stands more than `threshold` above its background, and skipping it loses nothing.
 /// Tissue is usually recognised within its first row.
 pub fn is_glass(tile: &Image<Rgb>, stain: &Deconvolve, threshold: u8) -> bool {
-    dispatch!(Level::new(), simd => is_flat(simd, tile.pixels(), stain, threshold))
+    dispatch!(Level::new(), simd => varies_little(simd, tile.pixels(), stain, threshold))
 }
 
 #[simd]
-fn is_flat<S: Simd>(simd: S, colours: &[Rgb], stain: &Deconvolve, threshold: u8) -> bool {
+fn varies_little<S: Simd>(simd: S, colours: &[Rgb], stain: &Deconvolve, threshold: u8) -> bool {
     let mut amounts = [0; 4096];
     let (mut least, mut most) = (u8::MAX, u8::MIN);
     for colours in colours.chunks(amounts.len()) {
@@ -32,12 +32,56 @@ fn is_flat<S: Simd>(simd: S, colours: &[Rgb], stain: &Deconvolve, threshold: u8)
     true
 }
 
+/// Whether the amount of `stain` varies by at most `limit` over the pieces of a reduced image.
+///
+/// Amounts below zero count, since on tinted glass an object that is averaged with its
+/// surroundings may stay below zero. It takes no more pieces than it needs to tell.
+pub fn is_flat(
+    mut pieces: impl Iterator<Item = Image<Rgb>>,
+    stain: &Deconvolve,
+    limit: u8,
+) -> bool {
+    let (mut least, mut most) = (i16::MAX, i16::MIN);
+    pieces.all(|piece| {
+        for amount in piece.pixels().iter().map(|&colour| stain.unclamped(colour)) {
+            (least, most) = (least.min(amount), most.max(amount));
+        }
+        most.abs_diff(least) <= limit.into()
+    })
+}
+
+/// The mean colours of squares of `side` pixels, a row of squares at a time. A side over 16 counts
+/// as 16, and the squares at the right and the bottom may be cut short.
+pub fn shrunk_rows(image: &Image<Rgb>, side: usize) -> impl Iterator<Item = Image<Rgb>> {
+    // Sums then fit in 16 bits.
+    let (side, width) = (side.clamp(1, 16), image.width());
+    let mut columns = vec![[0_u16; 3]; width];
+    image.pixels().chunks(side * width).map(move |band| {
+        columns.fill([0; 3]);
+        for row in band.chunks(width) {
+            for (sum, &value) in columns.as_flattened_mut().iter_mut().zip(row.as_flattened()) {
+                *sum += u16::from(value);
+            }
+        }
+        let rows = band.len() / width;
+        let mean = |square: &[[u16; 3]]| {
+            let add = |a: [u16; 3], b: &[u16; 3]| [a[0] + b[0], a[1] + b[1], a[2] + b[2]];
+            let share = 1.0 / (rows * square.len()) as f32;
+            square.iter().fold([0; 3], add).map(|sum| (f32::from(sum) * share + 0.5) as u8)
+        };
+        let mut means = Image::for_overwrite(Dimensions::new(width.div_ceil(side), 1));
+        for (pixel, square) in means.pixels_mut().iter_mut().zip(columns.chunks(side)) {
+            *pixel = mean(square);
+        }
+        means
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::image::Dimensions;
     use crate::testing::seeded;
 
     #[test]

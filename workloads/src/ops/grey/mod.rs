@@ -22,7 +22,7 @@ mod wavefront;
 
 pub use carve::Carve;
 pub use deconvolve::Deconvolve;
-pub use glass::is_glass;
+pub use glass::{is_flat, is_glass, shrunk_rows};
 pub use gradient::Gradient;
 pub use histogram::{Histogram, TissueHistogram};
 pub use open::Open;

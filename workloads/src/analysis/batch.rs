@@ -1,0 +1,181 @@
+//! Many slides on one runtime.
+//!
+//! Each running slide has a thread that submits its tasks and writes its files. The next slide
+//! starts, in order, when those before it no longer fill the window and its share of memory is free.
+
+mod listing;
+mod shares;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Instant;
+
+use hetra::Runtime;
+pub use listing::SkipReason;
+use parking_lot::{Mutex, MutexGuard};
+pub(super) use shares::Need;
+use shares::Shares;
+
+use super::job::Job;
+use super::naming::Naming;
+use super::{Analysis, AnalysisError, Outcome, Progress};
+use crate::slide::SlideError;
+
+/// Each takes a few open files, of which a process often may have only 1,024.
+const MOST_SLIDES_AT_ONCE: usize = 128;
+
+/// Slides, each with the folder for its results. See [`Analysis::run_batch`].
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    inputs: Vec<PathBuf>,
+    folders: Vec<PathBuf>,
+    skipped: Vec<(PathBuf, SkipReason)>,
+}
+
+/// News of one slide of a batch.
+#[derive(Debug)]
+pub enum Event {
+    /// It has got further.
+    Progress(Progress),
+    /// It has its results.
+    Finished(Box<Outcome>),
+    /// It has failed. The others go on.
+    Failed(AnalysisError),
+}
+
+impl Batch {
+    /// The files among `inputs`, and the slides directly inside those that are folders, with their
+    /// results under `out`. A folder without slides is an error.
+    pub fn new(
+        inputs: impl IntoIterator<Item: AsRef<Path>>,
+        out: impl AsRef<Path>,
+    ) -> Result<Self, AnalysisError> {
+        let (mut batch, mut naming) = (Self::default(), Naming::new(out.as_ref()));
+        let mut taken = HashSet::new();
+        for input in inputs {
+            let path = input.as_ref().to_owned();
+            let entries = match path.is_dir().then(|| listing::list(&path, out.as_ref())) {
+                None => vec![(path, None)],
+                Some(Err(cause)) => return Err(SlideError { path, cause: cause.into() }.into()),
+                Some(Ok(entries)) if entries.iter().all(|(_, skipped)| skipped.is_some()) => {
+                    return Err(AnalysisError::NoSlides(path));
+                }
+                Some(Ok(entries)) => entries,
+            };
+            for (path, skipped) in entries {
+                match skipped.map_or_else(|| Ok(naming.folder_for(&path)), Err) {
+                    Ok(folder) if taken.insert(folder.clone()) => {
+                        batch.inputs.push(path);
+                        batch.folders.push(folder);
+                    }
+                    other => {
+                        batch.skipped.push((path, other.err().unwrap_or(SkipReason::Repeated)))
+                    }
+                }
+            }
+        }
+        Ok(batch)
+    }
+
+    /// The slides, in the order in which they start.
+    pub fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
+    }
+
+    /// What was left out, and why.
+    pub fn skipped(&self) -> &[(PathBuf, SkipReason)] {
+        &self.skipped
+    }
+}
+
+impl Analysis {
+    /// Analyses slides side by side, within the runtime's one memory limit. `report` hears, on the
+    /// calling thread, of each slide by its place in [`Batch::inputs`].
+    ///
+    /// So that a batch that was cut short can continue, a slide whose results are up to date is
+    /// left alone, unless it is the only one or the analysis is [fresh](Self::fresh).
+    pub fn run_batch(
+        &self,
+        runtime: &Runtime,
+        batch: &Batch,
+        mut report: impl FnMut(usize, Event),
+    ) {
+        let shares = Shares::new(Need { places: runtime.window(), bytes: runtime.memory() });
+        let crew = &Crew { analysis: self, runtime, batch, next: Mutex::new(0), shares };
+        // As many again may be writing their files, which leaves the workers little to do.
+        let threads = (2 * runtime.window()).min(MOST_SLIDES_AT_ONCE).min(batch.inputs.len());
+        let (sender, events) = mpsc::channel();
+        std::thread::scope(|scope| {
+            for sender in std::iter::repeat_n(sender, threads) {
+                // Sending fails only if `report` has panicked.
+                scope.spawn(move || crew.serve(&|index, event| drop(sender.send((index, event)))));
+            }
+            events.into_iter().for_each(|(index, event)| report(index, event));
+        });
+    }
+}
+
+/// What the threads of a batch share.
+struct Crew<'a> {
+    analysis: &'a Analysis,
+    runtime: &'a Runtime,
+    batch: &'a Batch,
+    /// The next slide. A thread holds this until its slide has a share, so none overtakes it.
+    next: Mutex<usize>,
+    shares: Shares,
+}
+
+impl Crew<'_> {
+    fn serve(&self, report: &impl Fn(usize, Event)) {
+        let count = self.batch.inputs.len();
+        loop {
+            let mut turn = self.next.lock();
+            let index = *turn;
+            if index == count {
+                return;
+            }
+            *turn += 1;
+            let progress = |progress| report(index, Event::Progress(progress));
+            let outcome = match self.run(index, turn, count == 1, &progress) {
+                // A share is sized for tiles, and another stage may need more.
+                Err(AnalysisError::Memory { limit, .. }) if limit < self.runtime.memory() => {
+                    self.run(index, self.next.lock(), true, &progress)
+                }
+                outcome => outcome,
+            };
+            report(index, outcome.map(Box::new).map_or_else(Event::Failed, Event::Finished));
+        }
+    }
+
+    fn run(
+        &self,
+        index: usize,
+        turn: MutexGuard<usize>,
+        alone: bool,
+        progress: &impl Fn(Progress),
+    ) -> Result<Outcome, AnalysisError> {
+        self.shares.wait_for_a_place();
+        let (input, folder) = (&self.batch.inputs[index], &self.batch.folders[index]);
+        let mut job = Job::open(self.analysis, self.runtime, input, folder)?;
+        if !alone
+            && !self.analysis.fresh
+            && let Some(outcome) = job.finished_already()?
+        {
+            return Ok(outcome);
+        }
+        let need = job.check()?;
+        let asked = Instant::now();
+        let mut share =
+            self.shares.take(if alone { Need { bytes: u64::MAX, ..need } } else { need });
+        drop(turn);
+        job.started += asked.elapsed();
+        job.runtime.set_memory(share.bytes());
+        job.run(&mut |reached| {
+            if let Progress::Tiles { done, total } = reached {
+                share.keep_places(total - done);
+            }
+            progress(reached);
+        })
+    }
+}

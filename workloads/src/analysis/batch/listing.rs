@@ -1,0 +1,82 @@
+//! Tells the slides in a folder from what else lies there.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::analysis::folder::owner;
+use crate::output::Format;
+use crate::slide::Slide;
+
+/// What other tools add to a slide's stem for a picture that goes with it.
+const SIDECAR_WORDS: &[&str] =
+    &["label", "labels", "macro", "mask", "overview", "preview", "thumb", "thumbnail"];
+
+/// Why something is not among a batch's slides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum SkipReason {
+    /// Its name starts with a dot.
+    Hidden,
+    /// Hetra wrote it.
+    Results,
+    /// It is a folder inside one that was named.
+    Subfolder,
+    /// Its extension is not that of a slide or an image.
+    NotAnImage,
+    /// It is named as another image's thumbnail, label or mask.
+    Sidecar,
+    /// It is in the batch already.
+    Repeated,
+}
+
+impl std::fmt::Display for SkipReason {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Hidden => "hidden",
+            Self::Results => "Hetra's own results",
+            Self::Subfolder => "subfolders are not searched",
+            Self::NotAnImage => "not named as a slide or image",
+            Self::Sidecar => "a thumbnail, label or mask of another image",
+            Self::Repeated => "named twice",
+        })
+    }
+}
+
+/// A folder's entries in the order of their names, each with the reason to skip it, if any.
+pub(super) fn list(folder: &Path, out: &Path) -> io::Result<Vec<(PathBuf, Option<SkipReason>)>> {
+    let entries = folder.read_dir()?.map(|entry| Ok(entry?.path()));
+    let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    let images = paths.iter().filter(|path| Slide::is_named_like_one(path));
+    let names = images.flat_map(|path| [path.file_stem(), path.file_name()]).flatten();
+    let names: HashSet<_> = names.map(|name| name.to_string_lossy()).collect();
+    let (holds_results, out) = (owner(folder).is_some(), out.canonicalize().ok());
+
+    let reason = |path: &Path| {
+        let name = path.file_name()?.to_string_lossy();
+        let is_sidecar = |(slide, word): (&str, &str)| {
+            SIDECAR_WORDS.contains(&&*word.to_lowercase()) && names.contains(slide)
+        };
+        Some(if name.starts_with('.') {
+            SkipReason::Hidden
+        } else if path.is_dir() {
+            let is_own = owner(path).is_some() || path.canonicalize().ok() == out;
+            if is_own { SkipReason::Results } else { SkipReason::Subfolder }
+        } else if holds_results && Format::ALL.iter().any(|format| format.file_name() == name) {
+            SkipReason::Results
+        } else if !Slide::is_named_like_one(path) {
+            SkipReason::NotAnImage
+        } else if path
+            .file_stem()?
+            .to_string_lossy()
+            .rsplit_once(['.', '_', '-'])
+            .is_some_and(is_sidecar)
+        {
+            SkipReason::Sidecar
+        } else {
+            return None;
+        })
+    };
+    Ok(paths.iter().map(|path| (path.clone(), reason(path))).collect())
+}
