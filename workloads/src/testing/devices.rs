@@ -5,11 +5,14 @@
 
 use std::sync::LazyLock;
 
-use hetra::devices::{Device, DeviceKind, Program, Queue, cuda_resources, discover};
+use hetra::devices::{Device, DeviceId, DeviceKind, Program, Queue, cuda_resources, discover};
 
-/// Every GPU and accelerator through every back end, and one CPU-type device.
+/// The device that `HETRA_TEST_DEVICE` names. Without it, every GPU and accelerator through every
+/// back end, and one CPU-type device.
 static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
-    let found = discover();
+    let named = std::env::var("HETRA_TEST_DEVICE").ok().map(|id| id.parse::<DeviceId>().unwrap());
+    let mut found = named.map_or_else(discover, |id| id.backend.discover());
+    found.devices.retain(|info| named.is_none_or(|id| info.id == id));
     assert!(!found.devices.is_empty(), "no device to test on: {:?}", found.problems);
     let (mut cpus, others): (Vec<_>, Vec<_>) =
         found.devices.iter().partition(|info| info.kind == DeviceKind::Cpu);
@@ -29,10 +32,10 @@ pub(crate) fn each_queue(mut test: impl FnMut(&mut Queue)) {
     }
 }
 
-/// Whether the device is oclgrind, which interprets kernels and so needs inputs of a few thousand
-/// pixels at most.
+/// Whether kernels run under a checker, which needs inputs of a few thousand pixels at most: on
+/// oclgrind, or with `HETRA_TEST_SMALL` set.
 pub(crate) fn small_inputs_only(queue: &Queue) -> bool {
-    queue.info().name.contains("Oclgrind")
+    queue.info().name.contains("Oclgrind") || std::env::var_os("HETRA_TEST_SMALL").is_some()
 }
 
 /// Checks that NVRTC compiles the program for an H100 with every value in a register.

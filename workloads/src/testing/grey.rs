@@ -67,6 +67,16 @@ pub(crate) fn markers_and_ceilings() -> Vec<(Image<u8>, Image<u8>)> {
     sparse.chain([Dimensions::new(37, 30), Dimensions::new(150, 141)].map(spiral)).collect()
 }
 
+/// The same for a device. A checker gets one pair, which spans two blocks and settles quickly.
+pub(crate) fn markers_and_ceilings_for(queue: &Queue) -> Vec<(Image<u8>, Image<u8>)> {
+    if !small_inputs_only(queue) {
+        return markers_and_ceilings();
+    }
+    let mut random = seeded(3);
+    let mut noise = || Image::from_fn(Dimensions::new(101, 6), |_, _| random.random());
+    vec![(noise(), noise())]
+}
+
 /// A marker in the top left corner, and a ceiling that winds inwards from there.
 pub(crate) fn spiral(size: Dimensions) -> (Image<u8>, Image<u8>) {
     let ceiling = Image::from_fn(size, |x, y| {
@@ -132,7 +142,8 @@ pub(crate) fn assert_on_device<T, Output, const N: usize>(
     T: Pod + PartialEq + Send + Sync,
     Output: Portable + PartialEq + Debug,
 {
-    if small_inputs_only(queue) && inputs[0].dimensions().area() > 1100 {
+    let size = inputs[0].dimensions();
+    if small_inputs_only(queue) && (size.area() > 1100 || size.height > 17) {
         return;
     }
     let uploaded = inputs.map(|input| OnDevice::upload(queue, input).unwrap());

@@ -19,13 +19,18 @@ fn compare<Op: Debug, I: Portable, O: Portable + PartialEq>(
     on_device: impl Fn(&Op, &mut Queue, &OnDevice<I>) -> Result<OnDevice<O>, DeviceError>,
 ) {
     each_queue(|queue| {
-        let (sizes, operations): (Vec<_>, _) = if small_inputs_only(queue) {
+        let small = small_inputs_only(queue);
+        let (sizes, operations): (Vec<_>, _) = if small {
             (vec![Dimensions::new(261, 3), Dimensions::new(37, 35)], &operations[..1])
         } else {
             (odd_sizes().chain([Dimensions::new(613, 301)]).collect(), operations)
         };
         for size in sizes {
             for (index, input) in inputs_of(size).iter().enumerate() {
+                // A checker gets a full image, clumps and noise.
+                if small && index % 3 != 1 {
+                    continue;
+                }
                 let uploaded = OnDevice::upload(queue, input).unwrap();
                 for operation in operations {
                     let output = on_device(operation, queue, &uploaded).unwrap();

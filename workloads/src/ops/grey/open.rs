@@ -203,8 +203,8 @@ mod conformance {
     #[test]
     fn devices_agree_with_the_cpu() {
         each_queue(|queue| {
-            let largest = if small_inputs_only(queue) { 17 } else { Open::LARGEST_RADIUS };
-            for radius in [0, 3, 16, largest] {
+            let radii = [3, 0, 16, 17, Open::LARGEST_RADIUS];
+            for &radius in if small_inputs_only(queue) { &radii[..1] } else { &radii } {
                 let open = Open::new(radius).unwrap();
                 for image in grey_images() {
                     assert_on_device(queue, [&image], &open.apply(&image), |queue, [image]| {

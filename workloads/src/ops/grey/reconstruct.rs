@@ -278,12 +278,12 @@ mod tests {
 mod conformance {
     use super::*;
     use crate::testing::each_queue;
-    use crate::testing::grey::{assert_on_device, markers_and_ceilings};
+    use crate::testing::grey::{assert_on_device, markers_and_ceilings_for};
 
     #[test]
     fn devices_agree_with_the_cpu() {
         each_queue(|queue| {
-            for (marker, ceiling) in markers_and_ceilings() {
+            for (marker, ceiling) in markers_and_ceilings_for(queue) {
                 assert_on_device(
                     queue,
                     [&marker, &ceiling],

@@ -141,14 +141,14 @@ mod tests {
 mod conformance {
     use super::*;
     use crate::testing::each_queue;
-    use crate::testing::grey::{assert_on_device, markers_and_ceilings};
+    use crate::testing::grey::{assert_on_device, markers_and_ceilings_for};
 
     #[test]
     fn devices_agree_with_the_cpu() {
         each_queue(|queue| {
             for reach in [0, 5, 16, 70] {
                 let within = ReconstructWithin::new(reach).unwrap();
-                for (marker, ceiling) in markers_and_ceilings() {
+                for (marker, ceiling) in markers_and_ceilings_for(queue) {
                     assert_on_device(
                         queue,
                         [&marker, &ceiling],
