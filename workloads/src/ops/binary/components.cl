@@ -4,7 +4,7 @@
 #define BLOCK_COLUMNS 8
 #define BLOCK_ROWS 32
 
-DEFINE_FIND_ROOT(find_shared_root, IN_SHARED)
+DEFINE_FIND_ROOT(find_shared_root, IN_SHARED, peek_shared)
 DEFINE_UNITE(unite_shared, find_shared_root, IN_SHARED)
 DEFINE_UNITE(unite, find_root, GLOBAL)
 

@@ -1,6 +1,8 @@
 // A union-find forest that threads change at the same time. A root is its own parent.
 
-// Reads a value that other threads may be changing. OpenCL C 1.2 has no atomic load.
+// Read a value that other threads may be changing. OpenCL C 1.2 has no atomic load, and in shared
+// memory CUDA's race checker cannot tell a volatile load from a plain one.
+#define peek_shared(address) atomic_or(address, 0u)
 #ifdef HETRA_CUDA
 #define peek(address) (*(volatile u32*)(address))
 #else
@@ -10,7 +12,7 @@
 // Macros, because an OpenCL function serves only one address space.
 
 // Finds a node's root, halving the path. A parent is only ever replaced by one of its ancestors.
-#define DEFINE_FIND_ROOT(find_root, SPACE)                   \
+#define DEFINE_FIND_ROOT(find_root, SPACE, peek)             \
     DEVICE u32 find_root(SPACE u32* parents, u32 node) {     \
         for (;;) {                                           \
             u32 parent = peek(&parents[node]);               \
@@ -31,7 +33,7 @@
         } while (a != b && atomic_cas(&parents[max(a, b)], max(a, b), min(a, b)) != max(a, b)); \
     }
 
-DEFINE_FIND_ROOT(find_root, GLOBAL)
+DEFINE_FIND_ROOT(find_root, GLOBAL, peek)
 
 // Makes a node a child of its root, and returns the root. No trees may be joined meanwhile.
 DEVICE u32 flatten(GLOBAL u32* parents, u32 node) {

@@ -26,8 +26,8 @@ const TWO_PASS_THREADS: usize = 256;
 
 /// Writes the prefix sums of `input` to `output`, which may be the same buffer, without waiting.
 ///
-/// Returns a buffer that will hold one `T`, the sum of all. Scratch takes at most a 1,000th of the
-/// input's bytes.
+/// Returns a buffer that will hold one `T`, the sum of all. Scratch takes at most 16 bytes and a
+/// 1,000th of the input's.
 ///
 /// # Panics
 ///
