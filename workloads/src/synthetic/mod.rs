@@ -38,12 +38,14 @@ pub struct SyntheticSlide {
     pub microns_per_pixel: f64,
     /// Chooses the tissue and its nuclei.
     pub seed: u64,
+    /// Whether tissue covers all of it, leaving no glass.
+    pub dense: bool,
 }
 
 impl SyntheticSlide {
     /// A slide as a 20x scan would give it, at 0.5 microns a pixel.
     pub fn new(dimensions: Dimensions, seed: u64) -> Self {
-        Self { dimensions, microns_per_pixel: 0.5, seed }
+        Self { dimensions, microns_per_pixel: 0.5, seed, dense: false }
     }
 
     /// The true nuclei, roughly from top to bottom. Each lies wholly inside the slide.

@@ -13,7 +13,8 @@ fn written(synthetic: &SyntheticSlide) -> (tempfile::TempDir, Slide) {
 fn the_file_states_its_size_and_tifffile_reads_the_same_pixels() {
     for (width, height, microns_per_pixel) in [(1, 1, 0.5), (700, 300, 0.2527)] {
         let dimensions = Dimensions::new(width, height);
-        let (_folder, slide) = written(&SyntheticSlide { dimensions, microns_per_pixel, seed: 1 });
+        let synthetic = SyntheticSlide { microns_per_pixel, ..SyntheticSlide::new(dimensions, 1) };
+        let (_folder, slide) = written(&synthetic);
         assert_eq!(slide.dimensions(), dimensions);
         assert_eq!(slide.pixel_size().unwrap().microns, microns_per_pixel);
         let read = format!("lambda _: __import__('tifffile').imread({:?})", slide.path());

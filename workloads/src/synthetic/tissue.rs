@@ -70,11 +70,13 @@ impl Tissue {
         // A small slide gets small lobes, lest it be all glass.
         let side = slide.dimensions.width.min(slide.dimensions.height) as f64 / pixels_per_micron;
         let lobe = (side / 4.0).clamp(40.0, 600.0);
+        let cover = [(lobe, 1.0), (lobe * 0.37, 0.4), (31.0, 0.1), (7.3, 0.03)];
+        let unevenness = if slide.dense { 0.0 } else { 1.0 };
         Self {
             dimensions: slide.dimensions,
             pixels_per_micron,
             seed,
-            cover: [noise(lobe, 1.0), noise(lobe * 0.37, 0.4), noise(31.0, 0.1), noise(7.3, 0.03)],
+            cover: cover.map(|(microns, amplitude)| noise(microns, amplitude * unevenness)),
             nests: [noise(127.0, 1.0), noise(47.0, 0.5)],
             grain_direction: noise(83.0, 2.5),
         }

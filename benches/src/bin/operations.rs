@@ -1,0 +1,196 @@
+//! Each operation and the scan, on one core or on one device, on a tile of dense synthetic tissue.
+//!
+//! The settings are those of the `nuclei` pipeline at 0.5 microns a pixel. On a device the inputs are
+//! there already, and each operation's result must be the CPU's.
+
+use std::hint::black_box;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Parser, value_parser};
+use hetra::devices::{Device, DeviceError, DeviceId, Queue};
+use hetra::{OnDevice, Portable};
+use hetra_benches::Spread;
+use hetra_workloads::features::{Select, Summarize};
+use hetra_workloads::image::{Dimensions, Tile};
+use hetra_workloads::ops::scan::{Scan, Summand, scan, scan_on_device};
+use hetra_workloads::ops::{binary, grey};
+use hetra_workloads::slide::Slide;
+use hetra_workloads::synthetic::SyntheticSlide;
+
+#[derive(Parser)]
+struct Args {
+    /// Such as cuda:0 or opencl:1 [default: one core]
+    #[arg(long)]
+    device: Option<DeviceId>,
+    /// The side of the tile in pixels
+    #[arg(long, default_value_t = 4096, value_parser = value_parser!(u16).range(1..=16_384))]
+    side: u16,
+    /// The mebibytes that are scanned
+    #[arg(long, default_value_t = 1024, value_parser = value_parser!(u16).range(1..))]
+    scan: u16,
+    /// How many times each operation is timed
+    #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// The calls in a round, after which it waits for the device
+    #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(1..))]
+    calls: u32,
+    /// A folder in which to leave the bytes of each result, for a peer to start from
+    #[arg(long)]
+    save: Option<PathBuf>,
+}
+
+/// Times an operation on its inputs and any further arguments, and gives its result.
+macro_rules! time {
+    ($bench:ident, $name:literal, $operation:expr, $($input:ident),+ $(; $further:expr)?) => {{
+        let operation = $operation;
+        let on_cpu = || operation.apply($(&$input),+ $(, $further)?);
+        let result = on_cpu();
+        if let Some(queue) = &mut $bench.queue {
+            $(let $input = OnDevice::upload(queue, &$input)?;)+
+            let call = |queue: &mut Queue| operation.apply_on_device(queue, $(&$input),+ $(, $further)?);
+            $bench.args.time_on_device($name, queue, call)?;
+            let found = call(queue)?.download(queue)?;
+            ensure!(found.payload() == result.payload(), "{} differs from the CPU's", $name);
+        } else {
+            $bench.args.time_on_cpu($name, on_cpu)?;
+        }
+        $bench.args.save($name, result)?
+    }};
+}
+
+struct Bench {
+    args: Args,
+    queue: Option<Queue>,
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    let mut bench = Bench { queue: args.device.map(open).transpose()?, args };
+    println!("{:<20}milliseconds a call: median (range)", "operation");
+    operations(&mut bench)?;
+    bench.scan::<u32>()?;
+    bench.scan::<u64>()?;
+    bench.scan::<f32>()?;
+    bench.scan::<f64>()?;
+    bench.copy()
+}
+
+fn open(id: DeviceId) -> Result<Queue> {
+    let found = id.backend.discover().devices.into_iter().find(|info| info.id == id);
+    let info = found.with_context(|| format!("there is no {id}; see `hetra devices`"))?;
+    Ok(Device::open(&info, info.memory_bytes)?.queue()?)
+}
+
+/// `benches/gpu-check/peer_cupy.py` has the same settings.
+fn operations(bench: &mut Bench) -> Result<()> {
+    use binary::*;
+    use grey::*;
+
+    let size = Dimensions::new(bench.args.side.into(), bench.args.side.into());
+    let tile = Tile { core: size.into(), window: size.into(), slide: size };
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("tile.tif");
+    SyntheticSlide { dense: true, ..SyntheticSlide::new(size, 1) }.write(&path)?;
+    let pixels = bench.args.save("read", Slide::open(path)?.read(tile.window)?)?;
+    if let Some(queue) = &mut bench.queue {
+        bench.args.time_on_device("upload", queue, |queue| OnDevice::upload(queue, &pixels))?;
+    }
+
+    let deconvolve = Deconvolve::new(Deconvolve::HAEMATOXYLIN, Deconvolve::EOSIN)?;
+    let stain = time!(bench, "deconvolve", deconvolve, pixels);
+    let smoothed = time!(bench, "smooth", Smooth::new(0.5)?, stain);
+    let opened = time!(bench, "open", Open::new(14)?, smoothed);
+    time!(bench, "reconstruct", Reconstruct, opened, smoothed);
+    let base = time!(bench, "reconstruct_within", ReconstructWithin::new(8)?, opened, smoothed);
+    let peaks = time!(bench, "subtract", Subtract, smoothed, base);
+    time!(bench, "histogram", TissueHistogram, peaks, pixels; tile.core);
+    let candidates = time!(bench, "threshold", Threshold, peaks; 30);
+    let filled = time!(bench, "fill_holes", FillHoles::new(Some(16)), candidates);
+    let tidied = time!(bench, "open_mask", Opening::new(2)?, filled);
+    let clumps = time!(bench, "area_filter", AreaFilter::new(30), tidied);
+    time!(bench, "label", Label::new(Connectivity::Eight), clumps);
+    let distances = time!(bench, "distance", DistanceTransform::new(16)?, clumps);
+    let heights = time!(bench, "smooth_distance", SmoothDistance::new(0.5)?, distances);
+    let slopes = time!(bench, "gradient", Gradient, stain);
+    time!(bench, "carve", Carve::new(1.0)?, heights, slopes; 30);
+    let labels = time!(bench, "watershed", Watershed::new(0.3)?, heights);
+    let nuclei = time!(bench, "objects", Select { min_area: 30 }, labels; &tile);
+    time!(bench, "statistics", Summarize::intensity(), nuclei, stain);
+    println!("The tile holds {} nuclei.", nuclei.len());
+    Ok(())
+}
+
+impl Bench {
+    fn scan<T: Summand>(&mut self) -> Result<()> {
+        let (name, bytes) = (format!("scan_{}", std::any::type_name::<T>()), self.scan_bytes());
+        let Some(queue) = &mut self.queue else {
+            let mut values = vec![T::default(); bytes / size_of::<T>()];
+            return self.args.time_on_cpu(&name, || scan(Scan::Inclusive, &mut values));
+        };
+        let (input, output) = (queue.alloc_filled(bytes, 1)?, queue.alloc(bytes)?);
+        self.args.time_on_device(&name, queue, |queue| {
+            scan_on_device::<T>(queue, Scan::Inclusive, &input, &output)
+        })
+    }
+
+    /// The least that a scan could take.
+    fn copy(&mut self) -> Result<()> {
+        let bytes = self.scan_bytes();
+        let Some(queue) = &mut self.queue else {
+            let (from, mut to) = (vec![1u8; bytes], vec![0; bytes]);
+            return self.args.time_on_cpu("copy", || black_box(&mut to).copy_from_slice(&from));
+        };
+        let (from, to) = (queue.alloc_filled(bytes, 1)?, queue.alloc(bytes)?);
+        self.args.time_on_device("copy", queue, |queue| queue.copy(&from, &to))
+    }
+
+    fn scan_bytes(&self) -> usize {
+        usize::from(self.args.scan) << 20
+    }
+}
+
+impl Args {
+    fn time_on_cpu<T>(&self, name: &str, mut call: impl FnMut() -> T) -> Result<()> {
+        self.time_rounds(name, || {
+            (0..self.calls).for_each(|_| drop(black_box(call())));
+            Ok(())
+        })
+    }
+
+    fn time_on_device<T>(
+        &self,
+        name: &str,
+        queue: &mut Queue,
+        call: impl Fn(&mut Queue) -> Result<T, DeviceError>,
+    ) -> Result<()> {
+        self.time_rounds(name, || {
+            (0..self.calls).try_for_each(|_| call(queue).map(drop))?;
+            queue.finish()
+        })
+    }
+
+    /// One more round goes first, to compile kernels and fill the pools.
+    fn time_rounds(
+        &self,
+        name: &str,
+        mut round: impl FnMut() -> Result<(), DeviceError>,
+    ) -> Result<()> {
+        let timed = (0..=self.rounds).map(|_| {
+            let started = Instant::now();
+            round().map(|()| started.elapsed().as_secs_f64() * 1e3 / f64::from(self.calls))
+        });
+        let times: Vec<_> = timed.collect::<Result<_, _>>().context(name.to_owned())?;
+        println!("{name:<20}{:.4}", Spread::from_iter(times.into_iter().skip(1)));
+        Ok(())
+    }
+
+    fn save<T: Portable>(&self, name: &str, result: T) -> Result<T> {
+        if let Some(folder) = &self.save {
+            let path = folder.join(name);
+            std::fs::write(&path, result.payload()).context(path.display().to_string())?;
+        }
+        Ok(result)
+    }
+}
