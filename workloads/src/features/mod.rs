@@ -37,3 +37,7 @@ pub use summarize::Summarize;
 fn per_object(bytes: usize, min_area: u32) -> Linear {
     Linear::per_unit(bytes as f64 / f64::from(min_area.max(1)))
 }
+
+#[cfg(test)]
+pub(crate) static PROGRAMS: &[&hetra::devices::Program] =
+    &[&select::device::PROGRAM, &summarize::device::PROGRAM];

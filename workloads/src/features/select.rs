@@ -1,6 +1,6 @@
 //! Picks a tile's own objects out of a label image.
 
-mod device;
+pub(super) mod device;
 #[cfg(test)]
 mod tests;
 

@@ -1,6 +1,6 @@
 //! Reduces the pixels under each object to a record, by way of their histogram.
 
-mod device;
+pub(super) mod device;
 #[cfg(test)]
 mod tests;
 

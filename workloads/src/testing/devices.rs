@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use hetra::devices::{Device, DeviceId, DeviceKind, Program, Queue, cuda_resources, discover};
+use hetra::devices::{Device, DeviceId, DeviceKind, Queue, discover};
 
 /// The device that `HETRA_TEST_DEVICE` names. Without it, every GPU and accelerator through every
 /// back end, and one CPU-type device.
@@ -38,14 +38,6 @@ pub(crate) fn small_inputs_only(queue: &Queue) -> bool {
     queue.info().name.contains("Oclgrind") || std::env::var_os("HETRA_TEST_SMALL").is_some()
 }
 
-/// Checks that NVRTC compiles the program for an H100 with every value in a register.
-pub(crate) fn assert_compiles_for_cuda(program: &Program) {
-    let kernels = cuda_resources(program, "sm_90").unwrap_or_else(|log| panic!("{log}"));
-    assert!(!kernels.is_empty(), "the program has no kernels");
-    for kernel in kernels {
-        println!("{kernel:?}");
-        assert_eq!(kernel.spill_bytes, 0, "`{}` spills registers", kernel.name);
-    }
-}
-
 mod conformance;
+mod registers;
+mod scratch;

@@ -12,7 +12,7 @@ use rand::rngs::ChaCha8Rng;
 
 use crate::image::Dimensions;
 
-pub(crate) use devices::{assert_compiles_for_cuda, each_queue, small_inputs_only};
+pub(crate) use devices::{each_queue, small_inputs_only};
 pub(crate) use oracle::oracle;
 
 pub(crate) fn seeded(seed: u64) -> ChaCha8Rng {

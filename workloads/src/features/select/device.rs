@@ -10,7 +10,7 @@ use crate::features::{Objects, Run};
 use crate::image::{Image, Tile};
 use crate::ops::scan::{Scan, scan_on_device};
 
-pub(super) static PROGRAM: Program =
+pub(crate) static PROGRAM: Program =
     Program::new("select", &[OBJECTS_SOURCE, include_str!("select.cl")]);
 
 /// As in the kernels.

@@ -138,8 +138,3 @@ fn objects_survive_a_copy_as_bytes() {
         assert_eq!(Objects::from_parts(objects.header(), objects.payload().into()), objects);
     }
 }
-
-#[test]
-fn compiles_for_cuda() {
-    crate::testing::assert_compiles_for_cuda(&device::PROGRAM);
-}

@@ -9,7 +9,7 @@ use crate::features::summaries::Summary;
 use crate::features::{Objects, Summaries};
 use crate::image::Image;
 
-pub(super) static PROGRAM: Program =
+pub(crate) static PROGRAM: Program =
     Program::new("summarize", &[OBJECTS_SOURCE, include_str!("summarize.cl")]);
 
 /// As in the kernel.

@@ -55,8 +55,3 @@ fn a_ramp_is_an_edge_if_its_slope_is_enough() {
         |slope| Summarize::gradient(slope, 0.5).apply(&objects, &gradient).records[0].edge_pixels;
     assert_eq!([0.0, 0.2, 0.201, f64::INFINITY].map(edge_pixels), [50, 50, 0, 0]);
 }
-
-#[test]
-fn compiles_for_cuda() {
-    crate::testing::assert_compiles_for_cuda(&device::PROGRAM);
-}

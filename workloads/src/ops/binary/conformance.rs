@@ -9,7 +9,7 @@ use super::*;
 use crate::image::Image;
 use crate::mask::Mask;
 use crate::testing::masks::{assorted_of, reliefs_of};
-use crate::testing::{assert_compiles_for_cuda, each_queue, odd_sizes, small_inputs_only};
+use crate::testing::{each_queue, odd_sizes, small_inputs_only};
 
 /// Compares the two forms of each operation on the inputs of each size.
 fn compare<Op: Debug, I: Portable, O: Portable + PartialEq>(
@@ -94,19 +94,4 @@ fn smooth_distance() {
 fn watershed() {
     let watersheds = [0.6, 0.0, 0.01, 200.0].map(|depth| Watershed::new(depth).unwrap());
     compare(&watersheds, reliefs_of, Watershed::apply, Watershed::apply_on_device);
-}
-
-#[test]
-fn every_program_compiles_for_cuda() {
-    let programs = [
-        &device::COMPONENTS,
-        &fill_holes::FILL_HOLES.program,
-        &opening::OPENING,
-        &area_filter::AREA_FILTER.program,
-        &label::LABEL,
-        &distance::DISTANCE,
-        &smooth_distance::SMOOTH_DISTANCE,
-        &watershed::WATERSHED,
-    ];
-    programs.into_iter().for_each(assert_compiles_for_cuda);
 }

@@ -47,3 +47,15 @@ fn check_size(size: Dimensions) {
 const fn scratch(per_pixel: usize) -> Linear {
     Linear::per_unit(per_pixel as f64).plus(16_384.0)
 }
+
+#[cfg(test)]
+pub(crate) static PROGRAMS: &[&hetra::devices::Program] = &[
+    &device::COMPONENTS,
+    &fill_holes::FILL_HOLES.program,
+    &opening::OPENING,
+    &area_filter::AREA_FILTER.program,
+    &label::LABEL,
+    &distance::DISTANCE,
+    &smooth_distance::SMOOTH_DISTANCE,
+    &watershed::WATERSHED,
+];

@@ -37,22 +37,14 @@ pub use threshold::Threshold;
 const TABLE_BYTES: f64 = 4096.0;
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_kernel_compiles_for_cuda() {
-        let programs = [
-            &carve::PROGRAM,
-            &deconvolve::PROGRAM,
-            &gradient::PROGRAM,
-            &histogram::PROGRAM,
-            &open::PROGRAM,
-            &smooth::PROGRAM,
-            &subtract::PROGRAM,
-            &threshold::PROGRAM,
-            &wavefront::PROGRAM,
-        ];
-        programs.into_iter().for_each(crate::testing::assert_compiles_for_cuda);
-    }
-}
+pub(crate) static PROGRAMS: &[&hetra::devices::Program] = &[
+    &carve::PROGRAM,
+    &deconvolve::PROGRAM,
+    &gradient::PROGRAM,
+    &histogram::PROGRAM,
+    &open::PROGRAM,
+    &smooth::PROGRAM,
+    &subtract::PROGRAM,
+    &threshold::PROGRAM,
+    &wavefront::PROGRAM,
+];

@@ -263,13 +263,14 @@ mod tests {
 #[cfg(test)]
 mod conformance {
     use super::*;
-    use crate::testing::each_queue;
     use crate::testing::grey::{assert_on_device, grey_images};
+    use crate::testing::{each_queue, small_inputs_only};
 
     #[test]
     fn devices_agree_with_the_cpu() {
         each_queue(|queue| {
-            for sigma in [0.0, 2.0, 5.3, Smooth::LARGEST_SIGMA] {
+            let sigmas = [2.0, 0.0, 5.3, Smooth::LARGEST_SIGMA];
+            for &sigma in if small_inputs_only(queue) { &sigmas[..1] } else { &sigmas } {
                 let smooth = Smooth::new(sigma).unwrap();
                 for image in grey_images() {
                     assert_on_device(queue, [&image], &smooth.apply(&image), |queue, [image]| {

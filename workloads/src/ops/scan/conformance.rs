@@ -4,8 +4,8 @@ use hetra::devices::Queue;
 use rand::RngExt;
 use rand::distr::{Distribution, StandardUniform};
 
-use super::{Scan, Summand, device, scan, scan_on_device};
-use crate::testing::{assert_compiles_for_cuda, each_queue, seeded, small_inputs_only};
+use super::{Scan, Summand, scan, scan_on_device};
+use crate::testing::{each_queue, seeded, small_inputs_only};
 
 /// On both sides of a vector, a warp's share and a chunk, and then several turns of every block.
 const LENGTHS: [usize; 12] = [0, 1, 3, 16, 17, 513, 4096, 4099, 8192, 24_577, 100_003, 300_001];
@@ -86,11 +86,4 @@ fn devices_sum_integers_exactly() {
 #[test]
 fn devices_sum_floats_to_within_rounding() {
     each_queue(|queue| check_floats(Some(queue)));
-}
-
-#[test]
-fn the_kernels_compile_for_cuda() {
-    for program in [&device::U32, &device::U64, &device::F32, &device::F64] {
-        assert_compiles_for_cuda(program);
-    }
 }

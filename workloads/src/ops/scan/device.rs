@@ -9,12 +9,15 @@ const TWO_PASS: &str = include_str!("two_pass.cl");
 const SINGLE_PASS: &str = include_str!("single_pass.cu");
 
 macro_rules! programs {
-    ($($name:ident: $type:ty),*) => {$(
-        pub(super) static $name: Program = Program::new(
+    ($($name:ident: $type:ty),*) => {
+        $(pub(super) static $name: Program = Program::new(
             concat!("scan_", stringify!($type)),
             &[concat!("typedef ", stringify!($type), " T;"), VECTORS, TWO_PASS, SINGLE_PASS],
-        );
-    )*};
+        );)*
+
+        #[cfg(test)]
+        pub(crate) static PROGRAMS: &[&Program] = &[$(&$name),*];
+    };
 }
 
 programs!(U32: u32, U64: u64, F32: f32, F64: f64);

@@ -22,6 +22,8 @@ use fearless_simd::{f32x16, f64x8, i32x16, i64x8, u32x16, u64x8};
 use hetra::devices::Program;
 
 pub use cpu::scan;
+#[cfg(test)]
+pub(crate) use device::PROGRAMS;
 pub use device::scan_on_device;
 
 /// Whether a value counts towards its own prefix sum.

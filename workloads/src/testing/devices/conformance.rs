@@ -4,14 +4,9 @@ use hetra::devices::{DeviceError, Grid, Program, args};
 use hetra::{Buffer, OnDevice};
 use rand::RngExt;
 
-use crate::testing::{assert_compiles_for_cuda, each_queue, seeded, small_inputs_only};
+use crate::testing::{each_queue, seeded, small_inputs_only};
 
-static LANGUAGE: Program = Program::new("language", &[include_str!("language.cl")]);
-
-#[test]
-fn the_language_compiles_for_cuda() {
-    assert_compiles_for_cuda(&LANGUAGE);
-}
+pub(super) static LANGUAGE: Program = Program::new("language", &[include_str!("language.cl")]);
 
 #[test]
 fn bit_functions_match_rust() {
