@@ -11,7 +11,6 @@ import sys
 import sysconfig
 import tempfile
 import traceback
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,9 +60,10 @@ def beside(ours: float, theirs: float | None) -> list[str]:
 
 
 class Check:
-    def __init__(self, results: Results, device: str, sizes: Sizes, scratch: Path) -> None:
-        self.results, self.run = results, results.run
-        self.device, self.sizes, self.scratch = device, sizes, scratch
+    def __init__(self, args: argparse.Namespace, results: Results, scratch: Path) -> None:
+        self.results, self.run, self.scratch = results, results.run, scratch
+        self.device, self.slide_folder = args.device, args.slide_folder
+        self.sizes = SMALL if args.small else FULL
         self.cores = len(os.sched_getaffinity(0))
         self.is_gpu = False
 
@@ -85,6 +85,7 @@ class Check:
     def correctness(self) -> None:
         """Nothing here is timed, so it all runs at once."""
         suite: list[object] = [BUNDLE / "conformance", "conformance"]
+        serial = [*suite, "--test-threads=1"]
         tile: list[object] = [BUNDLE / "operations", "--device", self.device, "--side=601"]
         tile += ["--scan=1", "--rounds=1", "--calls=1"]
 
@@ -94,15 +95,15 @@ class Check:
 
         compile_cub = ["nvcc", "-O2", "-arch=native", BUNDLE / "cub_scan.cu", "-o"]
         with ThreadPoolExecutor(6) as pool:
-            pool.submit(conform, "conformance", suite)
+            # PoCL's `basic` device aborts if two threads launch one kernel.
+            pool.submit(conform, "conformance", suite if self.is_gpu else serial)
             pool.submit(self.run, "compile CUB", 130, [*compile_cub, self.scratch / "cub_scan"])
             for tool in ["memcheck", "racecheck"]:
                 # Hetra reads every status itself, and polls with calls that say "not ready".
                 under: list[object] = ["compute-sanitizer", "--tool", tool, "--error-exitcode=1"]
                 under += ["--report-api-errors=no", "--print-limit=20"]
-                serial = [*under, *suite, "--test-threads=1"]
-                pool.submit(conform, f"{tool}, conformance", serial, HETRA_TEST_SMALL="1")
-                pool.submit(self.run, f"{tool}, a tile", 130, [*under, *tile])
+                pool.submit(conform, f"{tool}, conformance", under + serial, HETRA_TEST_SMALL="1")
+                pool.submit(self.run, f"{tool}, a tile", 130, under + tile)
 
     def speeds(self) -> None:
         sizes, saved = self.sizes, self.scratch / "saved"
@@ -143,7 +144,10 @@ class Check:
         )
 
     def slide(self) -> None:
-        path = self.scratch / "dense.tif"
+        with tempfile.TemporaryDirectory(dir=self.slide_folder) as folder:
+            self.compare_placements(Path(folder, "dense.tif"))
+
+    def compare_placements(self, path: Path) -> None:
         if self.run("write a slide", 60, [BUNDLE / "dense_slide", path, *self.sizes.slide]).problem:
             return
         usage = self.run("list the policies", 5, [HETRA, "run", "--help"]).output
@@ -166,14 +170,14 @@ class Check:
         header = ["Devices", "Policy", "Tiles a second", "Each run", "Tasks on device", "Nuclei"]
         self.results.add(
             f"## A dense slide\n\n{width} x {height} pixels from a JPEG-tiled file to a CSV file, "
-            f"both in {self.scratch.parent}. Rates count 4096 x 4096 tiles and leave out only the "
-            "program's start. Only runs that wrote the first run's bytes, with no fault, are here. "
+            f"both in {path.parent.parent}. Rates count 4096 x 4096 tiles, once the devices are "
+            "open. Only runs that wrote the first run's bytes, with no fault, are here. "
             "A device alone has one core to read and write for it.\n\n"
             + table(header, [self.describe(each) for each in placements if each.records])
         )
 
     def analyse(self, slide: Path, placement: Placement, number: int, tables: list[str]) -> None:
-        out = self.scratch / "out"
+        out = slide.with_name("out")
         shutil.rmtree(out, ignore_errors=True)
         command = [HETRA, "run", slide, "--out", out, "--format=csv"]
         command += [f"--tile={self.sizes.slide_tile}", f"--devices={placement.devices}"]
@@ -224,22 +228,16 @@ def main() -> int:
     parser.add_argument("results", type=Path, help="the Markdown file to write")
     parser.add_argument("--device", default="cuda:0")
     parser.add_argument("--small", action="store_true", help="tiny sizes, for a rehearsal")
-    parser.add_argument("--scratch", type=Path, help="a folder with 8 GiB free [default: TMPDIR]")
+    parser.add_argument("--slide-folder", help="a folder with 8 GiB free [default: TMPDIR]")
     args = parser.parse_args()
 
     results = Results(args.results, SECONDS)
     results.write("The check has not finished.")
-    with tempfile.TemporaryDirectory(dir=args.scratch, ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
         set_environment(scratch)
-        check = Check(results, args.device, SMALL if args.small else FULL, scratch)
-        parts: list[Callable[[], None]] = [
-            check.survey,
-            check.correctness,
-            check.speeds,
-            check.slide,
-        ]
-        for part in parts:
+        check = Check(args, results, scratch)
+        for part in [check.survey, check.correctness, check.speeds, check.slide]:
             print(f"{part.__name__}, with {results.seconds_left():.0f} s left", flush=True)
             try:
                 part()
