@@ -1,6 +1,6 @@
 //! Each operation and the scan, on one core or on one device, on a tile of dense synthetic tissue.
 //!
-//! The settings are those of the `nuclei` pipeline at 0.5 microns a pixel. On a device the inputs are
+//! The settings are close to the `nuclei` pipeline's at 0.5 microns a pixel. On a device the inputs are
 //! there already, and each operation's result must be the CPU's.
 
 use std::hint::black_box;
@@ -107,15 +107,15 @@ fn operations(bench: &mut Bench) -> Result<()> {
     let peaks = time!(bench, "subtract", Subtract, smoothed, base);
     time!(bench, "histogram", TissueHistogram, peaks, pixels; tile.core);
     let candidates = time!(bench, "threshold", Threshold, peaks; 30);
-    let filled = time!(bench, "fill_holes", FillHoles::new(Some(16)), candidates);
+    let filled = time!(bench, "fill_holes", FillHoles::new(Some(20)), candidates);
     let tidied = time!(bench, "open_mask", Opening::new(2)?, filled);
     let clumps = time!(bench, "area_filter", AreaFilter::new(30), tidied);
     time!(bench, "label", Label::new(Connectivity::Eight), clumps);
-    let distances = time!(bench, "distance", DistanceTransform::new(16)?, clumps);
+    let distances = time!(bench, "distance", DistanceTransform::new(12)?, clumps);
     let heights = time!(bench, "smooth_distance", SmoothDistance::new(0.5)?, distances);
     let slopes = time!(bench, "gradient", Gradient, stain);
-    time!(bench, "carve", Carve::new(1.0)?, heights, slopes; 30);
-    let labels = time!(bench, "watershed", Watershed::new(0.3)?, heights);
+    let relief = time!(bench, "carve", Carve::new(1.2)?, heights, slopes; 30);
+    let labels = time!(bench, "watershed", Watershed::new(0.6)?, relief);
     let nuclei = time!(bench, "objects", Select { min_area: 30 }, labels; &tile);
     time!(bench, "statistics", Summarize::intensity(), nuclei, stain);
     println!("The tile holds {} nuclei.", nuclei.len());
