@@ -53,6 +53,11 @@ impl RuntimeOptions {
         if let Some(ByteSize(bytes)) = self.device_memory {
             builder = builder.device_memory(bytes);
         }
+        let build = if cfg!(debug_assertions) { "debug" } else { "release" };
+        let version = format!("hetra {} {build}", env!("CARGO_PKG_VERSION"));
+        if let Some(cache) = hetra::CostCache::of_user(&version) {
+            builder = builder.cost_cache(cache);
+        }
         Ok(builder.build()?)
     }
 

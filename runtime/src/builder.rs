@@ -12,8 +12,9 @@ use hetra_policies::DefaultPolicy;
 use hetra_scheduler::{Link, Memory, MemoryId, Platform, PlatformError, Policy, Role, Scheduler};
 
 use crate::buffer::Pool;
+use crate::cost_cache::CostFile;
 use crate::engine::{CopyJob, Engine, LinkMailboxes, serve_link, serve_tasks};
-use crate::{Accelerator, DeviceList, Runtime};
+use crate::{Accelerator, CostCache, DeviceList, Runtime};
 
 /// A first guess at a link: PCIe, behind a copy into pinned memory.
 const LINK: Link = Link { latency: 20_000, bytes_per_second: 8e9 };
@@ -53,6 +54,7 @@ pub struct Builder {
     memory: Option<u64>,
     device_memory: Option<u64>,
     window: Option<usize>,
+    cost_cache: Option<CostCache>,
     trace: bool,
     journal: bool,
 }
@@ -69,8 +71,12 @@ impl Builder {
         Self { devices: Some(devices), ..self }
     }
 
-    /// Limits the host memory that each stream reserves. The default is half of what the machine
-    /// or container has.
+    /// Limits the host memory that each stream reserves, and that the results of
+    /// [submitted](Runtime::submit) tasks take. The default is half of what the machine or
+    /// container has.
+    ///
+    /// A task that reads no other's result, and [declares](crate::Operation::output_bytes) its
+    /// output, waits while results fill half of this, unless nothing else can run.
     pub fn memory(self, bytes: u64) -> Self {
         Self { memory: Some(bytes), ..self }
     }
@@ -84,6 +90,12 @@ impl Builder {
     /// and fewer stay in cache. The default follows the number of workers.
     pub fn window(self, items: usize) -> Self {
         Self { window: Some(items), ..self }
+    }
+
+    /// Starts from the costs that earlier runs measured, and saves this run's when the runtime is
+    /// dropped. By default nothing is read or written, and each run learns its costs anew.
+    pub fn cost_cache(self, cache: CostCache) -> Self {
+        Self { cost_cache: Some(cache), ..self }
     }
 
     /// Records a timeline for [`Report::trace`](crate::Report::trace).
@@ -106,7 +118,9 @@ impl Builder {
         let (cpu_role, cpu_workers) = cpu_workers.map_or((Role::Fallback, 1), |n| (Role::Cpu, n));
         let opened = self.open_devices()?;
         let accelerators: Vec<_> = opened.iter().map(|device| device.about.clone()).collect();
-        let platform = describe(cpu_role, cpu_workers, &accelerators)?;
+        let infos: Vec<_> = accelerators.iter().map(|device| device.info.clone()).collect();
+        let saved = self.cost_cache.map(|cache| cache.open(&infos)).unwrap_or_default();
+        let platform = describe(cpu_role, cpu_workers, &accelerators, &saved)?;
 
         let worker_ids = platform.workers();
         let (workers, worker_inboxes): (_, Vec<_>) =
@@ -117,18 +131,21 @@ impl Builder {
             if device_workers == 0 { cpu_workers + 1 } else { 2 * worker_ids.len() + 2 };
         let policy = self.policy.unwrap_or_else(|| Box::new(DefaultPolicy::default()));
         let scheduler = if self.journal { Scheduler::with_journal } else { Scheduler::new };
+        let mut scheduler = scheduler(platform, policy);
+        let memory =
+            self.memory.or_else(|| Some(topology.usable_memory()? / 2)).unwrap_or(u64::MAX);
+        scheduler.set_host_budget(memory);
         let mut runtime = Runtime {
-            policy: policy.name().to_owned(),
-            engine: Engine::new(scheduler(platform, policy), self.trace, workers, links),
+            policy: scheduler.policy_name().to_owned(),
+            engine: Engine::new(scheduler, saved, self.trace, workers, links),
             account: None,
             threads: Vec::new(),
             cpu_workers,
-            memory: self.memory.or_else(|| Some(topology.usable_memory()? / 2)).unwrap_or(u64::MAX),
+            memory,
             window: self.window.unwrap_or(default_window),
             accelerators,
         };
 
-        let infos: Vec<_> = opened.iter().map(|device| device.about.info.clone()).collect();
         let seats = topology.place(cpu_workers, &infos);
         let mut crew = Crew { runtime: &mut runtime, pools: HashMap::new() };
         let mut workers = worker_ids.zip(worker_inboxes);
@@ -192,7 +209,12 @@ impl OpenDevice {
 }
 
 /// The CPU's workers come first, and then each device's.
-fn describe(role: Role, cores: usize, devices: &[Accelerator]) -> Result<Platform, PlatformError> {
+fn describe(
+    role: Role,
+    cores: usize,
+    devices: &[Accelerator],
+    saved: &[CostFile],
+) -> Result<Platform, PlatformError> {
     let mut platform = Platform::default();
     let cpu = platform.add_class("cpu", role)?;
     for _ in 0..cores {
@@ -201,7 +223,8 @@ fn describe(role: Role, cores: usize, devices: &[Accelerator]) -> Result<Platfor
     for device in devices {
         let name = device.info.id.to_string();
         let class = platform.add_class(&name, Role::Accelerator)?;
-        let memory = platform.add_memory(Memory { name, budget: Some(device.memory), link: LINK });
+        let link = saved.get(class.index()).and_then(CostFile::link).unwrap_or(LINK);
+        let memory = platform.add_memory(Memory { name, budget: Some(device.memory), link });
         for _ in 0..device.workers {
             platform.add_worker(class, memory);
         }

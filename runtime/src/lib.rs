@@ -26,6 +26,7 @@
 mod arguments;
 mod buffer;
 mod builder;
+mod cost_cache;
 mod data;
 mod device_list;
 mod engine;
@@ -42,6 +43,7 @@ mod stream;
 pub use arguments::Arguments;
 pub use buffer::Buffer;
 pub use builder::{BuildError, Builder};
+pub use cost_cache::CostCache;
 pub use data::{Data, Portable};
 pub use device_list::{DeviceList, DeviceListError};
 pub use error::{BoxError, Error, Skip};
@@ -62,8 +64,8 @@ pub use stream::{ItemError, Stream};
 pub mod policy {
     pub use hetra_policies::*;
     pub use hetra_scheduler::{
-        ClassId, ClassSet, Edge, MemoryId, Nanos, OperationId, Platform, Policy, Role, TaskId,
-        TaskMap, View, WorkerId,
+        ClassId, ClassSet, CostModel, Demand, Edge, Evidence, MemoryId, Nanos, OperationId,
+        Platform, Policy, Role, TaskId, TaskMap, View, Volume, WorkerId,
     };
 }
 

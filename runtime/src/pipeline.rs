@@ -195,7 +195,7 @@ impl<I: Data, O> Pipeline<I, O> {
         state.hold(item);
         for step in &self.steps {
             let inputs: SmallVec<[_; 8]> = step.inputs.iter().map(|&input| values[input]).collect();
-            let (task, output) = state.submit(&step.operation.0, &inputs, account);
+            let (task, output) = state.submit(&step.operation.0, &inputs, account, true);
             tasks.push(task);
             values.push(output);
         }

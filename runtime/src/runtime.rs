@@ -76,7 +76,7 @@ impl Runtime {
         });
         let submitted = self
             .engine
-            .update(|state| state.submit(&operation.untyped.0, &inputs, self.account()).1);
+            .update(|state| state.submit(&operation.untyped.0, &inputs, self.account(), false).1);
         Handle::new(&self.engine, submitted.ok())
     }
 

@@ -22,6 +22,8 @@ pub(crate) struct Task {
     pub(crate) operation: OperationId,
     pub(crate) size: u64,
     pub(crate) sized_by_inputs: bool,
+    /// Whether its outputs count against the host's budget.
+    pub(crate) budgeted: bool,
     /// The inputs, then the outputs.
     pub(crate) values: SmallVec<[ValueId; 4]>,
     pub(crate) input_count: u32,
@@ -71,6 +73,16 @@ pub(crate) struct Value {
     pub(crate) holds: u32,
     /// Whether the shell wants it on the host.
     pub(crate) fetched: bool,
+    /// Whether its bytes count against the host's budget.
+    pub(crate) charged: bool,
+}
+
+impl Value {
+    /// What it takes of the host's budget.
+    #[inline]
+    pub(crate) fn charge(&self) -> u128 {
+        if self.charged { self.extent.bytes.into() } else { 0 }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -125,7 +137,14 @@ impl Graph {
 
     #[inline]
     pub(crate) fn add_value(&mut self, extent: Extent, status: Status, holds: u32) -> ValueId {
-        let value = Value { extent, status, waiting: SmallVec::new(), holds, fetched: false };
+        let value = Value {
+            extent,
+            status,
+            waiting: SmallVec::new(),
+            holds,
+            fetched: false,
+            charged: false,
+        };
         ValueId::new(self.values.insert(value))
     }
 

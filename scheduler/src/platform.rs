@@ -1,5 +1,7 @@
 //! The machine as the scheduler sees it: workers, their classes and their memories.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{ClassId, ClassSet, MemoryId, Nanos, WorkerId};
 
 /// What a class of workers is for.
@@ -23,7 +25,7 @@ pub struct Class {
 }
 
 /// The estimated speed of the link between a memory and the host.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     /// The time that a copy takes whatever its size.
     pub latency: Nanos,

@@ -2,6 +2,7 @@
 
 use crate::graph::{Graph, Task};
 use crate::residency::{Claim, Residency};
+use crate::scheduler::HostBudget;
 use crate::worker::Worker;
 use crate::{
     ClassId, ClassSet, CostModel, Demand, MemoryId, Nanos, OperationId, OperationSpec, Platform,
@@ -18,13 +19,14 @@ pub(crate) struct Operation {
 
 #[derive(Clone, Debug)]
 pub(crate) struct State {
-    /// The time of the latest call that gave one.
+    /// The latest time that any call has given.
     pub(crate) now: Nanos,
     pub(crate) platform: Platform,
     pub(crate) operations: Vec<Operation>,
     pub(crate) costs: CostModel,
     pub(crate) graph: Graph,
     pub(crate) residency: Residency,
+    pub(crate) host_budget: HostBudget,
     pub(crate) workers: Vec<Worker>,
     /// The number of streams that have items yet to submit.
     pub(crate) open_streams: usize,
@@ -46,6 +48,7 @@ impl State {
             costs: CostModel::new(&platform),
             graph: Graph::default(),
             residency: Residency::new(&platform),
+            host_budget: HostBudget::default(),
             workers: platform.workers().map(|_| Worker::default()).collect(),
             accelerators: platform.classes_with(Role::Accelerator),
             fallbacks: platform.classes_with(Role::Fallback),
@@ -61,6 +64,14 @@ impl State {
     #[inline]
     pub(crate) fn view(&self) -> View<'_> {
         View { state: self }
+    }
+
+    /// Threads read the clock before they queue to report, so their times may arrive out of order.
+    /// A policy's clock never goes back.
+    #[inline]
+    pub(crate) fn advance_to(&mut self, now: Nanos) -> Nanos {
+        self.now = self.now.max(now);
+        self.now
     }
 
     /// Notes what each class can still do.

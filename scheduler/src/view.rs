@@ -58,7 +58,7 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    /// The time of the latest event.
+    /// The time of the latest event. It never goes back.
     #[inline]
     pub fn now(&self) -> Nanos {
         self.state.now

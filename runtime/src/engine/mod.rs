@@ -26,6 +26,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::Error;
+use crate::cost_cache::CostFile;
 use crate::error::panic_message;
 use crate::operation::Shared;
 pub(crate) use accounts::AccountId;
@@ -70,13 +71,14 @@ pub(crate) struct Engine {
 impl Engine {
     pub(crate) fn new(
         scheduler: Scheduler,
+        saved_costs: Vec<CostFile>,
         tracing: bool,
         workers: Vec<Mailbox<Job>>,
         links: Vec<LinkMailboxes>,
     ) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let state = Mutex::new(State::new(id, scheduler, tracing));
+        let state = Mutex::new(State::new(id, scheduler, saved_costs, tracing));
         Arc::new(Self { id, started: Instant::now(), state, workers, links })
     }
 
@@ -156,6 +158,9 @@ impl Engine {
         // An engine that has stopped has nothing to finish.
         let _ = self.wait_until_idle();
         let _ = self.update(State::fetch_all).and_then(|()| self.wait_until_idle());
+        for (file, measured) in self.update(State::take_measured).unwrap_or_default() {
+            file.save(measured);
+        }
         for worker in &self.workers {
             let _ = worker.send(None);
         }

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use hetra_scheduler::{Linear, OperationId, OperationSpec, Scheduler};
+use hetra_scheduler::{ClassId, Linear, MemoryId, OperationId, OperationSpec, Scheduler, View};
 
+use crate::cost_cache::{CostFile, Measured};
 use crate::operation::Definition;
 
 /// What launching kernels and waiting for them costs however small the task.
@@ -16,11 +17,13 @@ pub(super) struct Registry {
     known: HashMap<(String, String), Vec<OperationId>>,
     /// By id.
     variants: Vec<String>,
+    /// By class, or none if costs are not saved.
+    saved: Vec<CostFile>,
 }
 
 impl Registry {
-    pub(super) fn new(engine: u64) -> Self {
-        Self { engine, known: HashMap::new(), variants: Vec::new() }
+    pub(super) fn new(engine: u64, saved: Vec<CostFile>) -> Self {
+        Self { engine, known: HashMap::new(), variants: Vec::new(), saved }
     }
 
     #[inline]
@@ -35,15 +38,44 @@ impl Registry {
         &self.variants[operation.index()]
     }
 
+    /// Gives up each file of saved costs, with what this run has to add to it.
+    pub(super) fn take_measured(&mut self, view: &View) -> Vec<(CostFile, Measured)> {
+        let (files, platform) = (std::mem::take(&mut self.saved), view.platform());
+        // A runtime's classes and memories go together, the CPU's and the host's first.
+        let measured = platform.classes().zip(platform.memories()).map(|(class, memory)| {
+            let timed = view.operations().filter(|&it| view.costs().evidence(it, class).latest > 0);
+            let operations = timed.filter_map(|operation| {
+                let key = self.saved_key(operation, class, view)?;
+                Some((key, view.costs().measurements(operation, class)))
+            });
+            let link = (memory != MemoryId::HOST).then(|| platform.memory(memory).link);
+            Measured { link, operations: operations.collect() }
+        });
+        files.into_iter().zip(measured).collect()
+    }
+
+    /// What tells an operation from others in a file of saved costs.
+    fn saved_key(&self, operation: OperationId, class: ClassId, view: &View) -> Option<String> {
+        let (spec, variant) = (view.operation(operation), self.variant(operation));
+        let (_, prior) = spec.priors.iter().find(|(known, _)| *known == class)?;
+        Some(format!("{:?} {variant:?} {} {}", spec.name, prior.fixed, prior.per_unit))
+    }
+
     fn register(&mut self, definition: &Definition, scheduler: &mut Scheduler) -> OperationId {
         let spec = describe(definition, scheduler);
         let key = (definition.name.clone(), definition.variant.clone());
-        let namesakes = self.known.entry(key).or_default();
-        let twin = namesakes.iter().copied().find(|&id| *scheduler.view().operation(id) == spec);
+        let mut namesakes = self.known.get(&key).into_iter().flatten().copied();
+        let twin = namesakes.find(|&id| *scheduler.view().operation(id) == spec);
         let id = twin.unwrap_or_else(|| {
             let id = scheduler.add_operation(spec);
-            namesakes.push(id);
+            self.known.entry(key).or_default().push(id);
             self.variants.push(definition.variant.clone());
+            for (class, file) in scheduler.view().platform().classes().zip(&self.saved) {
+                let key = self.saved_key(id, class, &scheduler.view());
+                if let Some(saved) = key.and_then(|key| file.operation(&key)) {
+                    scheduler.costs_mut().restore(id, class, saved);
+                }
+            }
             id
         });
         definition.registered.get_or_init(|| (self.engine, id));

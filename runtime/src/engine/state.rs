@@ -18,6 +18,7 @@ use super::registry::Registry;
 use super::store::Store;
 use super::workers::Failure;
 use super::{CopyJob, Job, Outbox};
+use crate::cost_cache::{CostFile, Measured};
 use crate::operation::{Definition, Output, Shared};
 use crate::{Error, Journal, Report};
 
@@ -53,14 +54,20 @@ impl State {
         value
     }
 
+    /// A task that is not `admitted` with its stream's item counts against the host's budget.
     pub(crate) fn submit(
         &mut self,
         definition: &Arc<Definition>,
         inputs: &[ValueId],
         account: AccountId,
+        admitted: bool,
     ) -> (TaskId, ValueId) {
         let operation = self.registry.id(definition, &mut self.scheduler);
-        let submitted = self.scheduler.submit(TaskSpec { operation, inputs, stated: None });
+        let spec = TaskSpec { operation, inputs, stated: None };
+        let submitted = match admitted {
+            true => self.scheduler.submit(spec),
+            false => self.scheduler.submit_within_budget(spec),
+        };
         let (task, output) = (submitted.task, submitted.outputs()[0]);
         if self.definitions.len() <= task.index() {
             self.definitions.resize(task.index() + 1, None);
@@ -95,8 +102,9 @@ impl State {
 
     pub(crate) fn release(&mut self, value: ValueId) {
         self.scheduler.release(value);
-        // A task may be waiting for the room that the value took on a device.
-        self.needs_dispatch |= !self.scheduler.view().accelerators().is_empty();
+        // A task may be waiting for the room that the value took.
+        self.needs_dispatch |=
+            self.scheduler.holds_roots_back() || !self.scheduler.view().accelerators().is_empty();
     }
 
     pub(crate) fn cancel(&mut self, value: ValueId) {
@@ -137,6 +145,10 @@ impl State {
 
     pub(crate) fn journal(&self) -> Option<Journal> {
         self.scheduler.journal().cloned()
+    }
+
+    pub(super) fn take_measured(&mut self) -> Vec<(CostFile, Measured)> {
+        self.registry.take_measured(&self.scheduler.view())
     }
 
     pub(crate) fn take_report(&mut self, account: AccountId) -> Report {
@@ -257,11 +269,16 @@ impl State {
 
 /// Carrying out the scheduler's actions.
 impl State {
-    pub(super) fn new(engine: u64, scheduler: Scheduler, tracing: bool) -> Self {
+    pub(super) fn new(
+        engine: u64,
+        scheduler: Scheduler,
+        saved: Vec<CostFile>,
+        tracing: bool,
+    ) -> Self {
         Self {
             accounts: Accounts::new(scheduler.view().platform(), tracing),
             scheduler,
-            registry: Registry::new(engine),
+            registry: Registry::new(engine, saved),
             store: Store::default(),
             definitions: Vec::new(),
             woken: Vec::new(),

@@ -1,7 +1,9 @@
 //! The runtime through its public API, on real threads and on the OpenCL devices present.
 
+mod costs;
 mod devices;
 mod failures;
+mod scheduling;
 mod streams;
 mod tasks;
 

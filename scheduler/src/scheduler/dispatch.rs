@@ -76,13 +76,19 @@ impl Scheduler {
     /// If the policy returns a task that it does not hold, or one that the worker cannot run.
     pub fn dispatch(&mut self, now: Nanos) {
         self.note(|| Entry::Dispatch(now));
-        self.state.now = now;
+        self.state.advance_to(now);
         loop {
+            self.release_roots();
             let announced_again = self.queued > 0 && self.offer_work();
             self.reserve_memory();
             let dropped_any = self.start_tasks();
-            let again = announced_again || dropped_any;
-            if !again && !(self.may_repeat && self.assigned > 0 && self.offer_second_copies()) {
+            let again = announced_again
+                || dropped_any
+                || match self.assigned {
+                    0 => self.holds_roots_back() && self.overdraw(),
+                    _ => self.may_repeat && self.offer_second_copies(),
+                };
+            if !again {
                 break;
             }
         }

@@ -13,7 +13,8 @@ pub(super) enum Entry {
     Costs(Box<CostModel>),
     AddOperation(Box<OperationSpec>),
     AddValue(Extent),
-    Submit(OperationId, Vec<ValueId>, Option<(u64, Vec<u64>)>),
+    Submit(OperationId, Vec<ValueId>, Option<(u64, Vec<u64>)>, bool),
+    SetHostBudget(u64),
     SetOpenStreams(usize),
     Hold(ValueId),
     Release(ValueId),
@@ -30,9 +31,9 @@ pub(super) enum Entry {
 }
 
 impl Entry {
-    pub(super) fn submit(spec: TaskSpec) -> Self {
+    pub(super) fn submit(spec: TaskSpec, budgeted: bool) -> Self {
         let stated = spec.stated.map(|stated| (stated.size, stated.output_bytes.to_vec()));
-        Self::Submit(spec.operation, spec.inputs.to_vec(), stated)
+        Self::Submit(spec.operation, spec.inputs.to_vec(), stated, budgeted)
     }
 }
 
@@ -76,12 +77,13 @@ impl Journal {
                 Entry::Costs(costs) => *scheduler.costs_mut() = *costs,
                 Entry::AddOperation(spec) => _ = scheduler.add_operation(*spec),
                 Entry::AddValue(extent) => _ = scheduler.add_value(extent),
-                Entry::Submit(operation, inputs, stated) => {
+                Entry::Submit(operation, inputs, stated, budgeted) => {
                     let stated = (stated.as_ref())
                         .map(|(size, output_bytes)| Stated { size: *size, output_bytes });
-                    scheduler.submit(TaskSpec { operation, inputs: &inputs, stated });
+                    scheduler.add_task(TaskSpec { operation, inputs: &inputs, stated }, budgeted);
                 }
                 Entry::SetOpenStreams(streams) => scheduler.set_open_streams(streams),
+                Entry::SetHostBudget(bytes) => scheduler.set_host_budget(bytes),
                 Entry::Hold(value) => scheduler.hold(value),
                 Entry::Release(value) => scheduler.release(value),
                 Entry::Fetch(value) => scheduler.fetch(value),

@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod failure;
+mod host_budget;
 mod journal;
 mod rehearsal;
 mod second_copy;
@@ -19,6 +20,7 @@ use crate::{
 };
 use dispatch::Roster;
 pub use failure::Fault;
+pub(crate) use host_budget::HostBudget;
 use journal::Entry;
 pub use journal::{Divergence, Journal};
 
@@ -112,7 +114,7 @@ impl Scheduler {
     /// Whether nothing runs and nothing will until another task is submitted.
     #[inline]
     pub fn is_idle(&self) -> bool {
-        self.assigned == 0 && self.queued == self.queued_settled
+        self.assigned == 0 && self.queued == self.queued_settled && !self.holds_roots_back()
     }
 
     /// The number of values on record.
@@ -146,7 +148,11 @@ impl Scheduler {
 
     /// Adds a task. Its inputs were added before it, so there can be no cycle.
     pub fn submit(&mut self, spec: TaskSpec) -> Submitted {
-        self.note(|| Entry::submit(spec));
+        self.add_task(spec, false)
+    }
+
+    fn add_task(&mut self, spec: TaskSpec, budgeted: bool) -> Submitted {
+        self.note(|| Entry::submit(spec, budgeted));
         let graph = &mut self.state.graph;
         let slot = u32::try_from(graph.tasks.vacant_key()).expect("out of TaskIds");
         let task = TaskId { serial: graph.next_serial, slot };
@@ -180,6 +186,7 @@ impl Scheduler {
             operation: spec.operation,
             size,
             sized_by_inputs: spec.stated.is_none(),
+            budgeted,
             values,
             input_count: spec.inputs.len() as u32,
             pending_inputs,
@@ -195,7 +202,9 @@ impl Scheduler {
         if let Some(input) = failed_input {
             self.fail(task, Cause::Input(input));
         }
-        if pending_inputs == 0 {
+        if pending_inputs == 0 && budgeted {
+            self.announce_within_budget(task);
+        } else if pending_inputs == 0 {
             self.announce(task);
         }
         Submitted { task, outputs }
@@ -241,7 +250,7 @@ impl Scheduler {
     /// are not if the task was cancelled, the worker lost or a second copy finished meanwhile.
     pub fn task_done(&mut self, now: Nanos, worker: WorkerId, completion: Completion) -> bool {
         self.note(|| Entry::TaskDone(now, worker, completion));
-        self.state.now = now;
+        let now = self.state.advance_to(now);
         let Some(task) = self.end_run(worker) else { return false };
         let record = self.state.graph.task_mut(task);
         if let Some(duration) = completion.duration {
@@ -250,10 +259,10 @@ impl Scheduler {
         }
         let wanted = !std::mem::replace(&mut record.settled, true);
         if wanted {
-            let mut extent = completion.output;
+            let (mut extent, budgeted) = (completion.output, record.budgeted);
             for position in record.input_count as usize..record.values.len() {
                 let output = self.state.graph.task(task).values[position];
-                self.produce(output, extent.take(), worker);
+                self.produce(output, extent.take(), budgeted, worker);
             }
         }
         self.retire_if_last(task);
@@ -280,11 +289,19 @@ impl Scheduler {
         self.state.platform.set_link(memory, link);
     }
 
-    fn produce(&mut self, output: ValueId, extent: Option<Extent>, worker: WorkerId) {
+    fn produce(
+        &mut self,
+        output: ValueId,
+        extent: Option<Extent>,
+        budgeted: bool,
+        worker: WorkerId,
+    ) {
         let memory = self.state.platform.memory_of(worker);
         let value = self.state.graph.value_mut(output);
         value.status = Status::Produced;
-        value.extent = extent.unwrap_or(value.extent);
+        self.state.host_budget.used -= value.charge();
+        (value.extent, value.charged) = (extent.unwrap_or(value.extent), budgeted);
+        self.state.host_budget.used += value.charge();
         let (bytes, readers) = (value.extent.bytes, std::mem::take(&mut value.waiting));
         self.state.residency.add(output, bytes, memory);
         if value.fetched {
@@ -395,7 +412,7 @@ impl Scheduler {
     #[inline]
     fn free_if_unused(&mut self, value: ValueId) {
         if self.state.graph.value(value).holds == 0 && !self.state.residency.is_moving(value) {
-            self.state.graph.values.remove(value.index());
+            self.state.host_budget.used -= self.state.graph.values.remove(value.index()).charge();
             self.state.residency.remove(value);
             self.actions.push_back(Action::Free { value });
         }

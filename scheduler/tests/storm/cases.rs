@@ -149,3 +149,10 @@ fn a_policy_that_declines_everything_fails_its_tasks_instead_of_hanging() {
     shell.drain();
     assert_eq!(shell.log, [Action::Fail { value: outputs[0], cause: Cause::Declined(task) }]);
 }
+
+#[test]
+fn a_late_report_does_not_turn_the_clock_back() {
+    let (mut shell, _) = one_device(20, 0, InOrder::default());
+    [7, 5].into_iter().for_each(|now| shell.scheduler.dispatch(now));
+    assert_eq!(shell.scheduler.view().now(), 7);
+}

@@ -13,7 +13,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{RngExt, SeedableRng};
 use shell::Shell;
 
-/// Picks any task, and names any worker for early copies.
+/// Picks any task, repeats any, and names any worker for early copies.
 struct Erratic {
     ready: Vec<TaskId>,
     workers: Vec<WorkerId>,
@@ -34,6 +34,10 @@ impl Policy for Erratic {
             |&i: &usize| view.eligible_classes(self.ready[i]).contains(view.class_of(worker));
         let position = (0..self.ready.len()).filter(runs_here).choose(&mut self.random)?;
         Some(self.ready.swap_remove(position))
+    }
+
+    fn second_copy(&mut self, worker: WorkerId, view: &View) -> Option<TaskId> {
+        view.tasks().filter(|&task| view.can_repeat(task, worker)).choose(&mut self.random)
     }
 
     fn planned_worker(&self, task: TaskId) -> Option<WorkerId> {
@@ -69,6 +73,7 @@ fn random_operation(scheduler: &mut Scheduler, random: &mut ChaCha8Rng) -> Opera
         priors,
         scratch_bytes: Linear::fixed(random.random_range(0..8).into()),
         host_inputs: *[0, 0, 1, 2].choose(random).unwrap(),
+        repeatable: random.random_bool(0.3),
         ..OperationSpec::default()
     })
 }
@@ -100,6 +105,7 @@ fn storm(seed: u64, fault_rate: f64) -> Vec<Action> {
         Box::new(Erratic { ready: Vec::new(), workers, random })
     };
     let mut shell = Shell::new(Scheduler::with_journal(platform.clone(), policy()));
+    shell.scheduler.set_host_budget(random.random_range(0..500));
     let operations = [(); 4].map(|()| random_operation(&mut shell.scheduler, random));
     let (mut held, mut tasks, mut fetched) = (Vec::<ValueId>::new(), Vec::new(), Vec::new());
 

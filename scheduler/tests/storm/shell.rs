@@ -20,6 +20,7 @@ struct Task {
     operation: OperationId,
     inputs: Vec<ValueId>,
     outputs: Vec<ValueId>,
+    finished: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,12 +60,13 @@ impl Shell {
         output_bytes: &[u64],
     ) -> (TaskId, Vec<ValueId>) {
         let stated = Some(Stated { size: 1, output_bytes });
-        let submitted = self.scheduler.submit(TaskSpec { operation, inputs, stated });
+        let submitted = self.scheduler.submit_within_budget(TaskSpec { operation, inputs, stated });
         let outputs = submitted.outputs().to_vec();
         for (&output, &bytes) in outputs.iter().zip(output_bytes) {
             assert!(self.values.insert(output, Value { bytes, ..Value::default() }).is_none());
         }
-        let task = Task { operation, inputs: inputs.to_vec(), outputs: outputs.clone() };
+        let task =
+            Task { operation, inputs: inputs.to_vec(), outputs: outputs.clone(), finished: false };
         self.tasks.insert(submitted.task, task);
         (submitted.task, outputs)
     }
@@ -76,9 +78,11 @@ impl Shell {
             (Job::Run(worker, task), None) => {
                 let memory = self.memory_of(worker);
                 let wanted = self.scheduler.task_done(0, worker, Completion::default());
-                for output in &self.tasks[&task].outputs {
+                let task = self.tasks.get_mut(&task).unwrap();
+                let first = !std::mem::replace(&mut task.finished, true);
+                for output in &task.outputs {
                     let output = self.values.get_mut(output).unwrap();
-                    assert_eq!(wanted, !output.failed);
+                    assert_eq!(wanted, first && !output.failed);
                     output.holders.extend(wanted.then_some(memory));
                 }
             }
@@ -143,6 +147,7 @@ impl Shell {
         assert!(self.values.is_empty() && self.tasks.is_empty(), "{:?}", self.values);
         assert_eq!((self.scheduler.task_count(), self.scheduler.value_count()), (0, 0));
         let view = self.scheduler.view();
+        assert!(view.operations().all(|it| view.demand(it).waiting == Default::default()));
         assert!(view.platform().memories().all(|memory| view.bytes_used(memory) == 0));
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hetra_sim::{Change, Machine, Scenario, Schedule, Site, Workload};
+use hetra_sim::{Change, Machine, Run, Scenario, Schedule, Site, Workload};
 
 const HOST: usize = 0;
 
@@ -37,6 +37,7 @@ impl Checker<'_> {
         let stays = self.stays();
         self.durations()?;
         self.one_task_a_worker()?;
+        self.second_copies()?;
         self.inputs(&stays)?;
         self.links()?;
         self.memory(&stays)?;
@@ -93,6 +94,22 @@ impl Checker<'_> {
 
     fn one_task_a_worker(&self) -> Result<(), String> {
         no_overlap(self.schedule.runs.iter().map(|run| (run.worker, run.start, run.end)), "worker")
+    }
+
+    /// A task has at most two copies, the first to finish counts, and none starts after that.
+    fn second_copies(&self) -> Result<(), String> {
+        if self.machine.incidents.iter().any(|it| it.change == Change::Failure) {
+            return Ok(());
+        }
+        let mut losers = BTreeMap::new();
+        for run in self.schedule.runs.iter().filter(|run| !run.counted) {
+            ensure!(losers.insert(run.task, run).is_none(), "{run:?} is a third copy");
+        }
+        for winner in self.schedule.runs.iter().filter(|run| run.counted) {
+            let raced = |loser: &&Run| (loser.start..=loser.end).contains(&winner.end);
+            ensure!(losers.get(&winner.task).is_none_or(raced), "{winner:?} did not finish first");
+        }
+        Ok(())
     }
 
     fn links(&self) -> Result<(), String> {
@@ -180,6 +197,14 @@ impl Checker<'_> {
                     *changes.entry(stay.from).or_default() += bytes;
                     *changes.entry(stay.until).or_default() -= bytes;
                 }
+            }
+            // A copy of a task that loses its race takes room for outputs all the same.
+            for run in self.schedule.runs.iter().filter(|it| it.worker == owner && !it.counted) {
+                let graph = &self.workload.stages[run.task.stage].graph;
+                let outputs = &graph.values()[graph.tasks()[run.task.index].outputs.clone()];
+                let bytes: i64 = outputs.iter().map(|value| value.bytes as i64).sum();
+                *changes.entry(run.start).or_default() += bytes;
+                *changes.entry(run.end).or_default() -= bytes;
             }
             let budget = self.machine.devices[self.device_of(owner)].memory.unwrap().bytes;
             ensure!(budget.is_none_or(|budget| peak(changes) <= budget as i64), "over budget");

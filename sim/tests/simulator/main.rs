@@ -1,7 +1,9 @@
 //! The simulator through its public API.
 
+mod adaptive;
 mod checker;
 mod costs;
+mod faults;
 mod files;
 mod published;
 mod random_graphs;

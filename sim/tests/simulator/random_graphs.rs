@@ -112,6 +112,8 @@ fn every_policy_gives_valid_schedules() {
     let schedules = check_every_policy(false);
     let discards = schedules.iter().flat_map(|schedule| &schedule.discards);
     assert!(discards.filter(|discard| discard.memory.is_some()).count() > 1000, "few evictions");
+    let runs = schedules.iter().flat_map(|schedule| &schedule.runs);
+    assert!(runs.filter(|run| !run.counted).count() > 500, "few second copies");
 }
 
 #[test]
