@@ -112,6 +112,15 @@ fn a_real_runs_record_is_simulated_on_its_own_machine_and_on_another() {
 }
 
 #[test]
+fn a_misspelt_device_is_pointed_out() {
+    let folder = folder();
+    fs::write(folder.path().join("w.toml"), WORKLOAD.replace("0.5", "0.5, GPU = 0.1")).unwrap();
+    let output = hetra(folder.path(), "sim --workload w.toml --platform cpu-gpu");
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(message.contains("`GPU` are unused") && message.contains("`gpu`, so it stays idle"));
+}
+
+#[test]
 fn a_bad_file_exits_1_and_wrong_usage_2_and_neither_writes_anything() {
     let folder = folder();
     fs::write(folder.path().join("bad.toml"), WORKLOAD.replace("0.5", "-0.5")).unwrap();

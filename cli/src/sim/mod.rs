@@ -85,6 +85,9 @@ pub(crate) fn main(args: &Args) -> Result<ExitCode> {
         .map(|path| path.as_deref().map(OutputFile::create).transpose());
     let (csv, report, plot, schedule, trace) = (csv?, report?, plot?, schedule?, trace?);
 
+    let workload = experiment.workload.workload(experiment.seeds.start);
+    workload.mismatches(&experiment.machine).iter().for_each(|note| tracing::warn!("{note}"));
+
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left")?;
     let bar = ProgressBar::new(experiment.run_count()).with_finish(ProgressFinish::AndClear);
     let bar = BARS.add(bar.with_style(style));
@@ -101,7 +104,6 @@ pub(crate) fn main(args: &Args) -> Result<ExitCode> {
         file.write(chart::makespans(&experiment, &results).0.as_bytes())?;
     }
     if schedule.is_some() || trace.is_some() {
-        let workload = experiment.workload.workload(experiment.seeds.start);
         let scenario = Scenario::new(&workload, &experiment.machine, experiment.seeds.start)?;
         let estimates = experiment.estimates(experiment.errors[0]);
         let run = scenario.schedule(experiment.policies[0].policy(), estimates)?;

@@ -28,9 +28,21 @@ enum Event {
 /// What the shell keeps for a task or a value that the scheduler has on record.
 #[derive(Clone, Copy, Default)]
 struct Record {
-    site: Site,
+    /// A [`Site`] in half the room, since a large graph spends its time waiting for memory.
+    packed: [u32; 3],
     /// Whether its tile waits for the task to finish, or for the value to reach the host.
     awaited: bool,
+}
+
+impl Record {
+    fn new(Site { stage, tile, index }: Site, awaited: bool) -> Self {
+        Self { packed: [stage, tile, index].map(|number| number as u32), awaited }
+    }
+
+    fn site(self) -> Site {
+        let [stage, tile, index] = self.packed.map(|number| number as usize);
+        Site { stage, tile, index }
+    }
 }
 
 pub(crate) struct Engine<'a> {
@@ -139,7 +151,7 @@ impl<'a> Engine<'a> {
             Action::Fail { cause: Cause::NoDevice(task), .. } | Action::Retire { task }
                 if self.tasks[task.index()].awaited =>
             {
-                return Err(self.stranded(self.tasks[task.index()].site));
+                return Err(self.stranded(self.tasks[task.index()].site()));
             }
             Action::Fail { value, .. } => self.values[value.index()] = None,
             Action::Retire { .. } => {}
@@ -149,7 +161,7 @@ impl<'a> Engine<'a> {
 
     fn start(&mut self, worker: WorkerId, task: TaskId) {
         let (site, class) =
-            (self.tasks[task.index()].site, self.scenario.platform.class_of(worker));
+            (self.tasks[task.index()].site(), self.scenario.platform.class_of(worker));
         let work = self.scenario.true_time(site, class.index()).expect("the class is eligible");
         let end = self.scenario.paces[worker.index()].finish(self.now, work);
         let run = Run { task: site, worker: worker.index(), start: self.now, end, counted: false };
@@ -218,7 +230,7 @@ impl<'a> Engine<'a> {
         if let Some((_, record)) = &mut self.values[value.index()]
             && std::mem::take(&mut record.awaited)
         {
-            self.tiles.one_less(record.site.tile);
+            self.tiles.one_less(record.site().tile);
             self.scheduler.release(value);
         }
     }
@@ -228,12 +240,12 @@ impl<'a> Engine<'a> {
         if let Some(schedule) = &mut self.schedule
             && let Some((_, record)) = self.values[value.index()]
         {
-            schedule.discards.push(Discard { value: record.site, memory, at: self.now });
+            schedule.discards.push(Discard { value: record.site(), memory, at: self.now });
         }
     }
 
     fn site_of(&self, value: ValueId) -> Site {
-        self.values[value.index()].expect("only live values are copied").1.site
+        self.values[value.index()].expect("only live values are copied").1.site()
     }
 
     fn declined(&self) -> Error {

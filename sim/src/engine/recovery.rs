@@ -46,24 +46,24 @@ impl Engine<'_> {
         for task in tasks.into_iter().filter(|&task| !self.scheduler.view().is_pending(task)) {
             let record = &mut self.tasks[task.index()];
             record.awaited = false;
-            add(record.site, record.site.index);
+            add(record.site(), record.site().index);
         }
         while let Some(action) = self.scheduler.next_action() {
             if let Action::Fail { value, .. } = action
                 && let Some((_, result)) = self.values[value.index()].filter(|it| it.1.awaited)
             {
-                let graph = &self.scenario.workload.stages[result.site.stage].graph;
+                let graph = &self.scenario.workload.stages[result.site().stage].graph;
                 add(
-                    result.site,
-                    graph.values()[result.site.index].producer.expect("it is a result"),
+                    result.site(),
+                    graph.values()[result.site().index].producer.expect("it is a result"),
                 );
                 self.scheduler.release(value);
             }
             self.carry_out(action)?;
         }
         for &(value, record) in self.values.iter().flatten() {
-            if let Some(damage) = damages.get_mut(&(record.site.stage, record.site.tile)) {
-                damage.survivors.push((record.site.index, value));
+            if let Some(damage) = damages.get_mut(&(record.site().stage, record.site().tile)) {
+                damage.survivors.push((record.site().index, value));
             }
         }
 

@@ -114,7 +114,7 @@ impl Engine<'_> {
                 inputs.push(*values[input].get_or_insert_with(|| {
                     let bytes = graph.values()[input].bytes;
                     let value = self.scheduler.add_value(Extent { size: 1, bytes });
-                    let record = Record { site: site(input), awaited: false };
+                    let record = Record::new(site(input), false);
                     put(&mut self.values, value.index(), Some((value, record)));
                     held.push(value);
                     value
@@ -125,11 +125,7 @@ impl Engine<'_> {
             let operation = self.operations[task.operation];
             let stated = Some(Stated { size: task.size, output_bytes });
             let submitted = self.scheduler.submit(TaskSpec { operation, inputs, stated });
-            put(
-                &mut self.tasks,
-                submitted.task.index(),
-                Record { site: site(index), awaited: true },
-            );
+            put(&mut self.tasks, submitted.task.index(), Record::new(site(index), true));
             self.tiles.outstanding[tile] += 1;
 
             for (output, &value) in task.outputs.clone().zip(submitted.outputs()) {
@@ -137,7 +133,7 @@ impl Engine<'_> {
                 put(
                     &mut self.values,
                     value.index(),
-                    Some((value, Record { site: site(output), awaited })),
+                    Some((value, Record::new(site(output), awaited))),
                 );
                 values[output].get_or_insert(value);
                 if awaited {

@@ -6,7 +6,7 @@ use hetra_scheduler::{Link, Memory, MemoryId, Nanos, Platform, Role};
 
 use crate::{Error, input};
 
-const MOST_WORKERS: usize = 100_000;
+const MOST_WORKERS: usize = 20_000;
 const MOST_MEMORIES: usize = 1024;
 
 const BUILT_IN: [(&str, &str); 3] = [

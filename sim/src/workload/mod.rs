@@ -10,7 +10,7 @@ mod wfformat;
 mod workflow;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hetra_scheduler::Nanos;
 use serde::Deserialize;
@@ -128,6 +128,25 @@ impl Workload {
     /// One of its tasks.
     pub fn task(&self, site: Site) -> &Task {
         &self.stages[site.stage].graph.tasks()[site.index]
+    }
+
+    /// Names that the workload and a machine do not share. They are no error, since one workload
+    /// serves many machines, but a misspelt device looks just the same.
+    pub fn mismatches(&self, machine: &Machine) -> Vec<String> {
+        let mut timed: BTreeSet<_> =
+            self.operations.iter().flat_map(|it| it.seconds.keys()).collect();
+        let runs_anywhere = self.operations.iter().any(|it| it.recorded.is_some());
+        let idle = machine.devices.iter().filter(|it| !timed.remove(&it.name) && !runs_anywhere);
+        let mut notes: Vec<_> = idle
+            .map(|device| {
+                format!("no operation has a time for `{}`, so it stays idle", device.name)
+            })
+            .collect();
+        let unused = |name| {
+            format!("the times for `{name}` are unused: {} has no such device", machine.name)
+        };
+        notes.extend(timed.into_iter().map(unused));
+        notes
     }
 
     /// The most tiles of a stage that are in flight on a machine.
