@@ -21,14 +21,6 @@ struct Entry {
     task: TaskId,
 }
 
-/// A task that is in the queues.
-struct Waiting {
-    arrival: u64,
-    /// By class that can run it, the bits of its priority. Only devices with their own memory look
-    /// here, so it is empty if there are none.
-    priorities: SmallVec<[u64; 3]>,
-}
-
 /// One class's tasks. Those that another class took stay until they are in the way.
 ///
 /// The bulk is kept sorted, which unlike a large heap or tree is read in the order of memory.
@@ -42,7 +34,10 @@ struct Queue {
 #[derive(Default)]
 pub(crate) struct ClassQueues {
     queues: Vec<Queue>,
-    waiting: TaskMap<Waiting>,
+    /// The arrival of each task in the queues.
+    waiting: TaskMap<u64>,
+    /// If any device has its own memory, the bits of each task's priority for each eligible class.
+    priorities: TaskMap<SmallVec<[u64; 3]>>,
     count: usize,
     arrivals: u64,
 }
@@ -52,13 +47,13 @@ impl Entry {
         f64::from_bits(self.priority_bits)
     }
 
-    fn is_live(&self, waiting: &TaskMap<Waiting>) -> bool {
-        waiting.get(self.task).is_some_and(|waiting| waiting.arrival == self.arrival.0)
+    fn is_live(&self, waiting: &TaskMap<u64>) -> bool {
+        waiting.get(self.task) == Some(&self.arrival.0)
     }
 }
 
 impl Queue {
-    fn best(&mut self, waiting: &TaskMap<Waiting>) -> Option<Entry> {
+    fn best(&mut self, waiting: &TaskMap<u64>) -> Option<Entry> {
         if self.recent.len() > SMALL_HEAP + self.sorted.len() / 2 {
             self.merge(waiting);
         }
@@ -69,7 +64,7 @@ impl Queue {
         self.sorted.last().max(self.recent.peek()).copied()
     }
 
-    fn merge(&mut self, waiting: &TaskMap<Waiting>) {
+    fn merge(&mut self, waiting: &TaskMap<u64>) {
         self.sorted.retain(|entry| entry.is_live(waiting));
         self.sorted.extend(self.recent.drain().filter(|entry| entry.is_live(waiting)));
         self.sorted.sort_unstable_by_key(|entry| (entry.priority_bits, entry.arrival));
@@ -91,11 +86,12 @@ impl ClassQueues {
                 queue.merge(&self.waiting);
             }
             queue.recent.push(Entry { priority_bits, arrival: Reverse(self.arrivals), task });
-            if view.platform().memories().len() > 1 {
-                priorities.push(priority_bits);
-            }
+            priorities.push(priority_bits);
         }
-        self.waiting.insert(task, Waiting { arrival: self.arrivals, priorities });
+        self.waiting.insert(task, self.arrivals);
+        if view.platform().memories().len() > 1 {
+            self.priorities.insert(task, priorities);
+        }
     }
 
     /// Takes the first task of a worker's class, or one nearly as good whose input the worker has
@@ -115,7 +111,7 @@ impl ClassQueues {
     }
 
     fn entry(&self, task: TaskId, class: ClassId, view: &View) -> Option<Entry> {
-        let Waiting { arrival, priorities } = self.waiting.get(task)?;
+        let (arrival, priorities) = (self.waiting.get(task)?, self.priorities.get(task)?);
         let position = view.eligible_classes(task).iter().position(|listed| listed == class)?;
         Some(Entry { priority_bits: priorities[position], arrival: Reverse(*arrival), task })
     }

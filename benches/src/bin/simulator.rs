@@ -27,6 +27,9 @@ struct Args {
     /// A Python, 3.12 or later, that has the package anrg-saga
     #[arg(long, value_name = "PATH")]
     saga_python: Option<PathBuf>,
+    /// The policies to time [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    policy: Vec<String>,
     /// How many times each case runs
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
@@ -34,6 +37,7 @@ struct Args {
 
 fn main() -> Result<()> {
     let args = Args::parse();
+    let policies = if args.policy.is_empty() { policy::names() } else { args.policy };
     let machine = Machine::load("cpu-gpu-mic")?;
     println!("Millions of tasks a second on cpu-gpu-mic, for {SIZES:?} tasks");
     for (family, key, tasks_each) in
@@ -43,12 +47,12 @@ fn main() -> Result<()> {
             SIZES.map(|tasks| Source::load(&format!("{family}:{key}={}", tasks / tasks_each)));
         let sources = sources.into_iter().collect::<Result<Vec<_>, _>>()?;
         let workloads: Vec<_> = sources.iter().map(|source| source.workload(0)).collect();
-        for name in policy::names() {
+        for name in &policies {
             print!("{family:<12}{name:<12}");
             for (workload, tasks) in workloads.iter().zip(SIZES) {
                 let scenario = Scenario::new(workload, &machine, 0)?;
                 let rates =
-                    (0..args.rounds).map(|_| Ok(tasks as f64 / time(&scenario, &name)?.0 / 1e6));
+                    (0..args.rounds).map(|_| Ok(tasks as f64 / time(&scenario, name)?.0 / 1e6));
                 print!("  {:.2}", rates.collect::<Result<Spread>>()?);
             }
             println!();

@@ -162,7 +162,10 @@ impl<'a> Engine<'a> {
     fn start(&mut self, worker: WorkerId, task: TaskId) {
         let (site, class) =
             (self.tasks[task.index()].site(), self.scenario.platform.class_of(worker));
-        let work = self.scenario.true_time(site, class.index()).expect("the class is eligible");
+        let view = self.scheduler.view();
+        let (operation, size) = (view.operation_of(task).index(), view.size_of(task));
+        let work = self.scenario.time(site, operation, size, class.index());
+        let work = work.expect("the class is eligible");
         let end = self.scenario.paces[worker.index()].finish(self.now, work);
         let run = Run { task: site, worker: worker.index(), start: self.now, end, counted: false };
         self.running[worker.index()] = Some((task, run));

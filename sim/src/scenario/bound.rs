@@ -26,8 +26,8 @@ impl Scenario<'_> {
             let (mut ready_at, mut path) = (vec![0; stage.graph.values().len()], 0);
             for tile in 0..stage.tiles {
                 for (position, task) in stage.graph.tasks().iter().enumerate() {
-                    let (operation, amount) =
-                        self.amount(Site { stage: index, tile, index: position });
+                    let site = Site { stage: index, tile, index: position };
+                    let (operation, amount) = (task.operation, self.amount(site, task.size));
                     amounts[operation] += amount;
                     let start =
                         stage.graph.inputs(position).iter().map(|&input| ready_at[input]).max();

@@ -54,11 +54,22 @@ impl<'a> Scenario<'a> {
     }
 
     /// How long a task truly takes on a device at its usual speed, if it can run there.
+    pub fn true_time(&self, site: Site, device: usize) -> Option<Nanos> {
+        let task = self.workload.task(site);
+        self.time(site, task.operation, task.size, device)
+    }
+
+    /// [`Self::true_time`] for a caller that has the task at hand, which saves a cache miss.
     #[inline]
-    pub fn true_time(&self, task: Site, device: usize) -> Option<Nanos> {
-        let (operation, amount) = self.amount(task);
+    pub(crate) fn time(
+        &self,
+        site: Site,
+        operation: usize,
+        size: u64,
+        device: usize,
+    ) -> Option<Nanos> {
         let rate = self.rates_of(operation)[device];
-        rate.is_finite().then(|| whole_nanos(rate * amount))
+        rate.is_finite().then(|| whole_nanos(rate * self.amount(site, size)))
     }
 
     /// Simulates one run.
@@ -77,12 +88,11 @@ impl<'a> Scenario<'a> {
         Ok(schedule)
     }
 
-    /// A task's operation, and its size times its variation.
+    /// A task's size times its variation.
     #[inline]
-    fn amount(&self, site: Site) -> (usize, f64) {
-        let tasks = self.workload.stages[site.stage].graph.tasks();
-        let factor = self.factors[site.stage].get(site.tile * tasks.len() + site.index);
-        (tasks[site.index].operation, tasks[site.index].size as f64 * factor.unwrap_or(&1.0))
+    fn amount(&self, site: Site, size: u64) -> f64 {
+        let tasks = self.workload.stages[site.stage].graph.tasks().len();
+        size as f64 * self.factors[site.stage].get(site.tile * tasks + site.index).unwrap_or(&1.0)
     }
 
     #[inline]
