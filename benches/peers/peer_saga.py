@@ -10,8 +10,8 @@ import sys
 import time
 from pathlib import Path
 
-from saga import Network, TaskGraph  # type: ignore[import-not-found]
-from saga.schedulers.heft import HeftScheduler  # type: ignore[import-not-found]
+from saga import Network, TaskGraph
+from saga.schedulers.heft import HeftScheduler
 
 
 def main() -> None:
