@@ -2,25 +2,43 @@
 
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use hetra::devices::Queue;
-use hetra::{Buffer, Data, Linear, OnDevice, Operation, Portable};
+use hetra::{BoxError, Buffer, Data, Linear, OnDevice, Operation, Portable};
 
-use super::Catalog;
+use super::{Catalog, Context};
 use crate::features::{
-    Objects, Outlines, Select, Summaries, Summarize, gradient_columns, outline, stain_columns,
+    Objects, Outlines, Ring, Select, Summaries, Summarize, Summary, Texture, gradient_columns,
+    grey_columns, outline, stain_columns, texture_columns,
 };
 use crate::image::{Image, Tile};
+use crate::mask::Mask;
+use crate::recipe::{Area, Settings};
 use crate::table::Column;
 
-type Describe = Arc<dyn Fn(&Summaries) -> Vec<Column> + Send + Sync>;
+type Describe = Arc<dyn Fn(&[u8]) -> Vec<Column> + Send + Sync>;
+type Plane = Image<u8>;
 
-/// One plane's integer summary for each object, and how to make columns of them.
+fn describe_with<R: Pod>(
+    columns: impl Fn(&[R]) -> Vec<Column> + Send + Sync + 'static,
+) -> Describe {
+    Arc::new(move |bytes| columns(bytemuck::cast_slice(bytes)))
+}
+
+/// A record of integers for each object, and how to make columns of them.
 pub struct Statistics {
-    summaries: Summaries,
+    summaries: Summaries<u8>,
     describe: Describe,
 }
 
 impl Statistics {
+    pub(super) fn new<R: Pod>(
+        summaries: Summaries<R>,
+        columns: impl Fn(&[R]) -> Vec<Column> + Send + Sync + 'static,
+    ) -> Self {
+        Self { summaries: summaries.into_bytes(), describe: describe_with(columns) }
+    }
+
     pub(super) fn columns(&self) -> Vec<Column> {
         (self.describe)(&self.summaries)
     }
@@ -37,7 +55,7 @@ impl Data for Statistics {
 }
 
 impl Portable for Statistics {
-    type Header = (<Summaries as Portable>::Header, Describe);
+    type Header = (<Summaries<u8> as Portable>::Header, Describe);
 
     fn header(&self) -> Self::Header {
         (self.summaries.header(), self.describe.clone())
@@ -52,7 +70,7 @@ impl Portable for Statistics {
     }
 
     fn size_from((header, _): &Self::Header) -> usize {
-        Summaries::size_from(header)
+        Summaries::<u8>::size_from(header)
     }
 }
 
@@ -60,7 +78,9 @@ pub(super) fn register(catalog: &mut Catalog) {
     catalog.register("objects", |settings, context| {
         let min_area = settings.area("min_area")?;
         context.smallest_object.set(context.smallest_object.get().min(min_area));
-        Ok(objects(Select { min_area }))
+        let largest = settings.optional::<Area>("max_area")?;
+        let max_area = largest.map_or(u32::MAX, |area| area.pixels(settings.mpp()));
+        Ok(objects(Select { min_area, max_area }))
     });
     catalog.register("outline", |_, context| {
         Ok(Operation::new("outline", outline)
@@ -69,23 +89,50 @@ pub(super) fn register(catalog: &mut Catalog) {
             .host_scratch(Outlines::SCRATCH))
     });
     catalog.register("stain_statistics", |settings, context| {
-        let prefix: String = settings.get("prefix")?;
-        let describe = Arc::new(move |summaries: &Summaries| stain_columns(&prefix, summaries));
-        Ok(statistics(
-            "stain_statistics",
-            Summarize::intensity(),
-            describe,
-            context.smallest_object.get(),
-        ))
+        let columns = prefixed(settings, stain_columns)?;
+        Ok(summary("stain_statistics", Summarize::intensity(), context, columns))
+    });
+    catalog.register("grey_statistics", |settings, context| {
+        let columns = prefixed(settings, grey_columns)?;
+        Ok(summary("grey_statistics", Summarize::intensity(), context, columns))
     });
     catalog.register("gradient_statistics", |settings, context| {
-        let (prefix, mpp): (String, _) = (settings.get("prefix")?, settings.mpp());
+        let mpp = settings.mpp();
+        let columns =
+            prefixed(settings, move |prefix, records| gradient_columns(prefix, records, mpp))?;
         let edge_slope = settings.optional("edge_slope")?.unwrap_or(Summarize::EDGE_SLOPE);
-        let describe =
-            Arc::new(move |summaries: &Summaries| gradient_columns(&prefix, summaries, mpp));
-        let summarize = Summarize::gradient(edge_slope, mpp);
-        Ok(statistics("gradient_statistics", summarize, describe, context.smallest_object.get()))
+        Ok(summary("gradient_statistics", Summarize::gradient(edge_slope, mpp), context, columns))
     });
+    type Columns = fn(&str, &[Summary]) -> Vec<Column>;
+    for (name, columns) in
+        [("ring_statistics", stain_columns as Columns), ("grey_ring_statistics", grey_columns)]
+    {
+        catalog.register(name, move |settings, context| {
+            let (ring, columns) =
+                (Ring::new(settings.whole_length("width")?)?, prefixed(settings, columns)?);
+            Ok(statistics!(name, ring, |objects: Objects, free: Mask, plane: Plane|, columns)
+                .cpu_time(Linear::per_unit(1.0))
+                .output_bytes(Summarize::output_memory(context.smallest_object.get()))
+                .host_scratch(Ring::SCRATCH)
+                .device_scratch(Ring::SCRATCH))
+        });
+    }
+    catalog.register("texture", |settings, context| {
+        let texture = Texture::new(settings.whole_length("distance")?)?;
+        let columns = prefixed(settings, texture_columns)?;
+        Ok(statistics!("texture", texture, |objects: Objects, plane: Plane|, columns)
+            .cpu_time(Linear::per_unit(1.5))
+            .output_bytes(Texture::output_memory(context.smallest_object.get())))
+    });
+}
+
+/// `columns`, with the step's `prefix` filled in.
+fn prefixed<R, F: Fn(&str, &[R]) -> Vec<Column>>(
+    settings: &mut Settings,
+    columns: F,
+) -> Result<impl Fn(&[R]) -> Vec<Column> + use<R, F>, BoxError> {
+    let prefix: String = settings.get("prefix")?;
+    Ok(move |records: &[R]| columns(&prefix, records))
 }
 
 fn objects(select: Select) -> Operation<(Image<u32>, Tile), Objects> {
@@ -100,23 +147,31 @@ fn objects(select: Select) -> Operation<(Image<u32>, Tile), Objects> {
         .device_scratch(select.device_scratch())
 }
 
-fn statistics(
+/// An operation from the `apply` and `apply_on_device` of a step of [`crate::features`] that gives a
+/// record for each object, and the function that makes columns of those.
+macro_rules! statistics {
+    ($name:expr, $op:expr, |$($input:ident: $type:ty),+|, $columns:expr) => {{
+        let (op, describe) = ($op, describe_with($columns));
+        let (device_op, device_describe) = (op.clone(), describe.clone());
+        Operation::new($name, move |$($input: &$type),+| Statistics {
+            summaries: op.apply($($input),+).into_bytes(),
+            describe: describe.clone(),
+        })
+        .on_device(move |queue: &mut Queue, $($input: &OnDevice<$type>),+| {
+            let OnDevice { header: (size, _), buffer } = device_op.apply_on_device(queue, $($input),+)?;
+            Ok(OnDevice { header: ((size, buffer.len()), device_describe.clone()), buffer })
+        })
+    }};
+}
+use statistics;
+
+fn summary(
     name: &str,
     summarize: Summarize,
-    describe: Describe,
-    min_area: u32,
-) -> Operation<(Objects, Image<u8>), Statistics> {
-    let on_device = describe.clone();
-    Operation::new(name, move |objects: &Objects, plane: &Image<u8>| Statistics {
-        summaries: summarize.apply(objects, plane),
-        describe: describe.clone(),
-    })
-    .on_device(
-        move |queue: &mut Queue, objects: &OnDevice<Objects>, plane: &OnDevice<Image<u8>>| {
-            let OnDevice { header, buffer } = summarize.apply_on_device(queue, objects, plane)?;
-            Ok(OnDevice { header: (header, on_device.clone()), buffer })
-        },
-    )
-    .cpu_time(Linear::per_unit(0.3))
-    .output_bytes(Summarize::output_memory(min_area))
+    context: &Context,
+    columns: impl Fn(&[Summary]) -> Vec<Column> + Send + Sync + 'static,
+) -> Operation<(Objects, Plane), Statistics> {
+    statistics!(name, summarize, |objects: Objects, plane: Plane|, columns)
+        .cpu_time(Linear::per_unit(0.3))
+        .output_bytes(Summarize::output_memory(context.smallest_object.get()))
 }

@@ -1,7 +1,10 @@
 //! The operations that pipeline files can name.
 
 mod binary;
+mod combine;
+mod given;
 mod grey;
+mod grey_slide;
 mod measure;
 mod slide;
 mod write;
@@ -15,6 +18,7 @@ use hetra::{AnyOperation, BoxError, Linear};
 use crate::output::BlockStore;
 use crate::recipe::Settings;
 use crate::slide::Slide;
+pub(crate) use given::GivenLabels;
 pub use measure::Statistics;
 pub(crate) use slide::Glass;
 
@@ -26,6 +30,7 @@ pub struct Context {
     pub input_count: usize,
     blocks: Arc<BlockStore>,
     glass: Option<Arc<Glass>>,
+    pub(crate) labels: Option<GivenLabels>,
     /// The least area that an earlier step lets through, which bounds the number of objects.
     smallest_object: Cell<u32>,
 }
@@ -33,7 +38,7 @@ pub struct Context {
 impl Context {
     pub(crate) fn new(slide: Arc<Slide>, blocks: Arc<BlockStore>, glass: Option<Glass>) -> Self {
         let (glass, smallest_object) = (glass.map(Arc::new), Cell::new(u32::MAX));
-        Self { slide, input_count: 0, blocks, glass, smallest_object }
+        Self { slide, input_count: 0, blocks, glass, labels: None, smallest_object }
     }
 }
 
@@ -50,9 +55,16 @@ impl Default for Catalog {
     /// The built-in operations.
     fn default() -> Self {
         let mut catalog = Self { factories: BTreeMap::new() };
-        for register in
-            [slide::register, grey::register, binary::register, measure::register, write::register]
-        {
+        for register in [
+            slide::register,
+            grey::register,
+            binary::register,
+            combine::register,
+            given::register,
+            grey_slide::register,
+            measure::register,
+            write::register,
+        ] {
             register(&mut catalog);
         }
         catalog
@@ -91,7 +103,7 @@ const HEIGHT_BYTES: Linear = Linear::per_unit(2.0);
 /// `ns` and `speedup` are first guesses at the nanoseconds that a core takes a pixel and at how much
 /// faster a GPU is, and `bytes` is the output's size.
 macro_rules! pixel_operation {
-    ($name:literal, $op:expr, |$($input:ident: $type:ty),+|, ns: $ns:expr, speedup: $speedup:expr, bytes: $bytes:expr) => {{
+    ($name:expr, $op:expr, |$($input:ident: $type:ty),+|, ns: $ns:expr, speedup: $speedup:expr, bytes: $bytes:expr) => {{
         let on_cpu = std::sync::Arc::new($op);
         let (on_device, host, device) = (on_cpu.clone(), on_cpu.host_scratch(), on_cpu.device_scratch());
         hetra::Operation::new($name, move |$($input: &$type),+| on_cpu.apply($($input),+))

@@ -6,14 +6,24 @@ mod levels;
 mod shape;
 #[cfg(test)]
 mod tests;
+mod texture;
 
-pub use levels::{gradient_columns, level_columns_memory, stain_columns};
+use hetra::Linear;
+
+pub use levels::{gradient_columns, grey_columns, stain_columns};
 pub use shape::{shape_columns, shape_columns_memory};
+pub use texture::texture_columns;
 
+use super::per_object;
 use crate::table::{Column, Values};
 
 /// Room for the names and handles of one group of columns.
 const NAMES_BYTES: f64 = 4096.0;
+
+/// The most that the columns from one plane take, for objects of `min_area` or more.
+pub fn level_columns_memory(min_area: u32) -> Linear {
+    per_object(texture::FEATURES.len() * size_of::<f32>(), min_area).plus(NAMES_BYTES)
+}
 
 /// A column for each name, from a row of values for each object.
 fn float_columns<const N: usize>(

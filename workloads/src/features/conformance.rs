@@ -4,12 +4,16 @@ use hetra::OnDevice;
 use hetra::devices::Queue;
 
 use super::testing::*;
-use super::{Objects, Select, Summaries, Summarize};
+use super::{Objects, Ring, Select, Summaries, Summarize, Texture};
 use crate::image::{Dimensions, Image, Tile};
+use crate::ops::pixel_test::Unlabelled;
 use crate::testing::{each_queue, small_inputs_only};
 
 fn assert_as_on_cpu(queue: &mut Queue, labels: &Image<u32>, tile: &Tile, min_area: u32) {
-    let (select, summarize) = (Select { min_area }, Summarize::gradient(0.6, 0.5));
+    let (select, summarize) = (
+        Select { min_area, max_area: if min_area == 4 { 300 } else { u32::MAX } },
+        Summarize::gradient(0.6, 0.5),
+    );
     let plane = plane(labels.dimensions(), min_area.into());
     let expected = select.apply(labels, tile);
 
@@ -20,6 +24,16 @@ fn assert_as_on_cpu(queue: &mut Queue, labels: &Image<u32>, tile: &Tile, min_are
     let uploaded = OnDevice::upload(queue, &plane).unwrap();
     let summaries = summarize.apply_on_device(queue, &objects, &uploaded).unwrap();
     assert_eq!(summaries.download(queue).unwrap(), summarize.apply(&expected, &plane));
+
+    let (ring, free) =
+        (Ring::new(if min_area == 0 { 9 } else { 2 }).unwrap(), Unlabelled.apply(labels));
+    let free_there = OnDevice::upload(queue, &free).unwrap();
+    let rings = ring.apply_on_device(queue, &objects, &free_there, &uploaded).unwrap();
+    assert_eq!(rings.download(queue).unwrap(), ring.apply(&expected, &free, &plane));
+
+    let texture = Texture::new(min_area.min(2)).unwrap();
+    let pairs = texture.apply_on_device(queue, &objects, &uploaded).unwrap();
+    assert_eq!(pairs.download(queue).unwrap(), texture.apply(&expected, &plane));
 }
 
 #[test]
@@ -41,7 +55,7 @@ fn centroids_on_the_sides_of_the_core() {
         ((x + 1) % 4 < 2 && (y + 1) % 4 < 2).then_some((x + 1) / 4 * 6 + (y + 1) / 4)
     };
     let labels = labels_from(size, square);
-    assert_eq!(Select { min_area: 1 }.apply(&labels, &with_halo(size)).len(), 9);
+    assert_eq!(Select::at_least(1).apply(&labels, &with_halo(size)).len(), 9);
     each_queue(|queue| assert_as_on_cpu(queue, &labels, &with_halo(size), 1));
 }
 

@@ -35,6 +35,11 @@ impl Histogram {
     }
 
     #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.area == 0
+    }
+
+    #[inline(always)]
     pub(super) fn add<S: Simd>(&mut self, simd: S, levels: &[u8]) {
         self.area += levels.len() as u32;
         let (mut min, mut max) = (u8x16::splat(simd, self.min), u8x16::splat(simd, self.max));

@@ -16,3 +16,18 @@ DEVICE u32 run_y(Run run) { return (u32)(run >> 32); }
 DEVICE GLOBAL Run* runs_after(GLOBAL const Shape* shapes, u32 objects) {
     return (GLOBAL Run*)(shapes + objects);
 }
+
+// The first of an object's runs that ends past column `x` of row `y`, or lies in a later row.
+DEVICE u32 first_run_past(GLOBAL const Run* runs, u32 count, i32 x, i32 y) {
+    u32 low = 0;
+    for (u32 high = count; low < high;) {
+        u32 middle = (low + high) / 2;
+        Run run = runs[middle];
+        if ((i32)run_y(run) > y || ((i32)run_y(run) == y && (i32)run_end(run) > x)) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return low;
+}

@@ -83,6 +83,22 @@ impl Objects {
             .map(move |shape| &runs[shape.first_run as usize..][..shape.run_count as usize])
     }
 
+    /// The value that each object has in the label image.
+    pub fn labels(&self) -> impl ExactSizeIterator<Item = u32> + Clone {
+        self.shapes().iter().map(|shape| shape.label)
+    }
+
+    /// Each object's bounding box on the slide.
+    pub fn boxes(&self) -> impl ExactSizeIterator<Item = Rect> + Clone {
+        let window = self.tile().window;
+        self.shapes().iter().zip(self.runs()).map(move |(shape, runs)| Rect {
+            x: window.x + shape.left as usize,
+            y: window.y + runs[0].y as usize,
+            width: (shape.right - shape.left) as usize,
+            height: (runs[runs.len() - 1].y + 1 - runs[0].y) as usize,
+        })
+    }
+
     /// Paints the objects as `first_id`, `first_id + 1` and so on into `canvas`, whose top left
     /// pixel is the slide's at column `x` and row `y`. What falls outside it is left out.
     pub fn paint(&self, canvas: &mut Image<u32>, (x, y): (usize, usize), first_id: u32) {

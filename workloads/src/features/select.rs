@@ -1,18 +1,20 @@
 //! Picks a tile's own objects out of a label image.
 
 pub(super) mod device;
+mod given;
 #[cfg(test)]
 mod tests;
 
 use hetra::{Buffer, Linear};
 
+pub use self::given::{given_objects, given_objects_scratch};
 use super::objects::{Layout, Objects, Run};
 use super::per_object;
 use super::runs::LabelledRuns;
 use super::shape::Shape;
 use crate::image::{Dimensions, Image, Tile};
 
-/// Keeps the objects that are large enough and whose centroids lie in the tile's core.
+/// Keeps the objects that are of the right size and whose centroids lie in the tile's core.
 ///
 /// In the labels, 0 is background and an object's pixels hold 1 + the row-order index of its first
 /// pixel. They need not be connected. A run of any other value counts as background.
@@ -23,11 +25,18 @@ use crate::image::{Dimensions, Image, Tile};
 pub struct Select {
     /// The fewest pixels that an object may have.
     pub min_area: u32,
+    /// The most.
+    pub max_area: u32,
 }
 
 impl Select {
     /// The longest side of a window, up to which no sum overflows.
     pub const MAX_SIDE: usize = 16_384;
+
+    /// Keeps objects of `min_area` pixels or more, however large.
+    pub fn at_least(min_area: u32) -> Self {
+        Self { min_area, max_area: u32::MAX }
+    }
 
     /// The objects of `tile`, from the labels of its window.
     ///
@@ -38,7 +47,7 @@ impl Select {
         check_window(labels.dimensions(), tile);
         let mut runs = LabelledRuns::of(labels);
         let mut areas = number_objects(&mut runs, labels.dimensions());
-        let mut shapes = self.measure_large(&mut runs, &mut areas, labels.width());
+        let mut shapes = self.measure_kept(&mut runs, &mut areas, labels.width());
         group_owned(&mut runs, &mut shapes, tile)
     }
 
@@ -58,9 +67,9 @@ impl Select {
         Linear::per_unit(per_object(size_of::<Shape>(), self.min_area).per_unit + per_pixel)
     }
 
-    /// Sums the objects that are large enough, and numbers their runs afresh. The runs of the
+    /// Sums the objects of the right size, and numbers their runs afresh. The runs of the
     /// others get number 0, whose shape is a place to put what nobody needs.
-    fn measure_large(
+    fn measure_kept(
         &self,
         runs: &mut LabelledRuns,
         areas: &mut [u32],
@@ -69,9 +78,9 @@ impl Select {
         let mut count = 0;
         areas[0] = 0;
         for area in &mut areas[1..] {
-            let is_large = *area >= self.min_area;
-            count += u32::from(is_large);
-            *area = if is_large { count } else { 0 };
+            let is_kept = (self.min_area..=self.max_area).contains(area);
+            count += u32::from(is_kept);
+            *area = if is_kept { count } else { 0 };
         }
         let numbers = &*areas;
         let mut shapes = Buffer::for_overwrite(count as usize + 1);

@@ -4,25 +4,16 @@ pub(super) mod device;
 #[cfg(test)]
 mod tests;
 
-use std::hint::black_box;
-
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 use hetra::{Buffer, Data, Linear, Portable};
 
-use super::histogram::Histogram;
+use super::gather::Gather;
 use super::objects::{Layout, Objects, Run};
 use super::per_object;
 use super::summaries::{Summaries, Summary};
 use crate::image::{Dimensions, Image};
 use crate::ops::grey::Deconvolve;
-
-/// Pixels are copied this many at a time, and those past the run's end are overwritten.
-const PIECE: usize = 64;
-/// An object with more pixels than this is counted in several goes.
-const BATCH: usize = 4096;
-/// Rows are fetched this far below the object in hand, so that fetches are few and long.
-const ROWS_AHEAD: usize = 32;
 
 /// Summarizes one plane under each object. It needs no scratch memory.
 #[derive(Clone, Copy, Debug)]
@@ -73,7 +64,7 @@ pub(super) fn slope_per_level(mpp: f64) -> f64 {
     1.0 / (2.0 * mpp * Deconvolve::LEVELS_PER_DENSITY)
 }
 
-fn check_plane(layout: &Layout, plane: Dimensions) {
+pub(super) fn check_plane(layout: &Layout, plane: Dimensions) {
     let window = layout.tile.window.dimensions();
     assert!(layout.objects == 0 || plane == window, "the plane must cover the objects' window");
 }
@@ -86,48 +77,12 @@ fn summarize_all<S: Simd>(
     edge_level: u32,
     records: &mut [Summary],
 ) {
-    let (pixels, width) = (plane.pixels(), plane.width());
-    let mut histogram = Histogram::new();
-    let mut levels = [0; BATCH + PIECE];
-    let mut warm = 0;
+    let mut gather = Gather::new(plane);
     for (runs, record) in objects.runs().zip(records) {
-        let (top, bottom) = (runs[0].y as usize, runs[runs.len() - 1].y as usize + 1);
-        if bottom > warm {
-            let rows = warm.max(top)..plane.height().min(bottom + ROWS_AHEAD);
-            warm = rows.end;
-            pull_into_cache(&pixels[rows.start * width..rows.end * width]);
-        }
-        // Runs are short and of any length. Joined end to end, they cost no mispredicted branches.
-        let mut len = 0;
+        gather.expect_rows(runs[0].y as usize..runs[runs.len() - 1].y as usize + 1);
         for &Run { start, end, y } in runs {
-            let row = y as usize * width;
-            let (mut at, end) = (row + usize::from(start), row + usize::from(end));
-            while at < end {
-                match pixels.get(at..at + PIECE) {
-                    Some(piece) => levels[len..][..PIECE].copy_from_slice(piece),
-                    None => copy_last(&pixels[at..], &mut levels[len..]),
-                }
-                len += (end - at).min(PIECE);
-                at += PIECE;
-                if len >= BATCH {
-                    histogram.add(simd, &levels[..len]);
-                    len = 0;
-                }
-            }
+            gather.take(simd, y as usize, start.into()..end.into());
         }
-        histogram.add(simd, &levels[..len]);
-        *record = histogram.drain(simd, edge_level);
+        *record = gather.finish(simd, edge_level);
     }
-}
-
-/// Whole rows stream from memory several times faster than an object's scattered lines arrive.
-fn pull_into_cache(pixels: &[u8]) {
-    black_box(pixels.iter().step_by(64).fold(0, |seen, pixel| seen | pixel));
-}
-
-/// Out of line, lest the compiler merge it with the usual copy into one of unknown length.
-#[cold]
-#[inline(never)]
-fn copy_last(pixels: &[u8], levels: &mut [u8]) {
-    levels[..pixels.len()].copy_from_slice(pixels);
 }

@@ -90,7 +90,7 @@ pub(super) fn with_halo(Dimensions { width, height }: Dimensions) -> Tile {
 
 /// Every object of the labels.
 pub(super) fn all_objects(labels: &Image<u32>) -> Objects {
-    Select { min_area: 1 }.apply(labels, &whole(labels.dimensions()))
+    Select::at_least(1).apply(labels, &whole(labels.dimensions()))
 }
 
 /// The objects of each tile, when the slide is cut into cores of `side` pixels.
@@ -110,7 +110,7 @@ pub(super) fn objects_by_tile(labels: &Image<u32>, side: usize, halo: usize) -> 
             let seen = labels_from(window.dimensions(), |x, y| {
                 (labels.get(window.x + x, window.y + y) as usize).checked_sub(1)
             });
-            Select { min_area: 1 }.apply(&seen, &Tile { core, window, slide })
+            Select::at_least(1).apply(&seen, &Tile { core, window, slide })
         })
         .collect()
 }

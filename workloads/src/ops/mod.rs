@@ -8,6 +8,7 @@
 
 pub mod binary;
 pub mod grey;
+pub mod pixel_test;
 pub mod scan;
 
 /// Why an operation's parameters were refused.
@@ -23,6 +24,9 @@ pub enum ParameterError {
         /// The largest that is allowed.
         limit: f64,
     },
+    /// A ratio of two channels is negative, too large or not a number.
+    #[error("a ratio must be from 0 to 255, but is {0}")]
+    Ratio(f64),
     /// A stain vector is zero, or has a part that is negative or not finite.
     #[error("a stain needs three optical densities, none negative and not all zero, but is {0:?}")]
     Stain([f64; 3]),
@@ -31,7 +35,11 @@ pub enum ParameterError {
     StainsAlike([f64; 3], [f64; 3]),
 }
 
-fn check_length(name: &'static str, pixels: f64, limit: f64) -> Result<(), ParameterError> {
+pub(crate) fn check_length(
+    name: &'static str,
+    pixels: f64,
+    limit: f64,
+) -> Result<(), ParameterError> {
     let allowed = (0.0..=limit).contains(&pixels);
     allowed.then_some(()).ok_or(ParameterError::Length { name, pixels, limit })
 }

@@ -18,11 +18,7 @@ impl RecipeError {
     }
 }
 
-/// A name that a pipeline has no parameter for.
+/// A name that a pipeline has no parameter for, or a word that is not among a parameter's choices.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{pipeline} has no parameter `{name}`; it has {}", known.join(", "))]
-pub struct SetError {
-    pub(super) pipeline: String,
-    pub(super) name: String,
-    pub(super) known: Vec<String>,
-}
+#[error(transparent)]
+pub struct SetError(pub(super) RecipeError);

@@ -15,6 +15,9 @@ pub(super) struct RecipeFile {
     _format: i64,
     #[serde(default)]
     pub(super) parameters: Values,
+    /// The words that some parameters are limited to.
+    #[serde(default)]
+    pub(super) choices: BTreeMap<String, Vec<String>>,
     #[serde(default)]
     pub(super) prepare: Prepare,
     pub(super) tiles: Tiles,
@@ -49,6 +52,9 @@ pub(super) struct Assemble {
 pub(crate) struct Step {
     pub(crate) op: String,
     pub(crate) inputs: Vec<String>,
+    /// The step is left out unless each of these parameters has this word.
+    #[serde(default)]
+    pub(super) when: BTreeMap<String, String>,
     #[serde(flatten)]
     pub(crate) settings: toml::Table,
 }

@@ -30,12 +30,22 @@ struct Walk<'a> {
 }
 
 impl Recipe {
-    /// The steps that run on a tile or sample to give step `last`, each after its inputs.
-    pub(crate) fn steps_for<'a>(&'a self, last: &'a str) -> Vec<(&'a str, &'a Step)> {
+    /// The steps that run on a tile or sample to give step `last`, each after its inputs. Those
+    /// that are switched off are left out of the others' inputs too.
+    pub(crate) fn steps_for<'a>(&'a self, last: &'a str) -> Vec<(&'a str, Step)> {
         let order = self.walk([Node::Step(last)], false).expect("the graph was checked");
-        let step =
-            |node| if let Node::Step(name) = node { Some((name, self.step(name)?)) } else { None };
-        order.into_iter().filter_map(step).collect()
+        let (mut steps, mut wanted) = (Vec::new(), BTreeSet::from([last.to_owned()]));
+        for node in order.into_iter().rev() {
+            if let Node::Step(name) = node
+                && let Some(mut step) = self.step(name).filter(|_| wanted.contains(name)).cloned()
+            {
+                step.inputs.retain(|input| self.step(input).is_none_or(|input| self.is_on(input)));
+                wanted.extend(step.inputs.iter().cloned());
+                steps.push((name, step));
+            }
+        }
+        steps.reverse();
+        steps
     }
 
     /// The values that the prepare stage finds, each after those that it needs.

@@ -3,8 +3,10 @@
 //! **Prepare** reduces a fixed sample of the slide to slide-wide values, **tiles** does the work,
 //! and **assemble** joins the tiles' blocks. `docs/pipelines.md` describes the format.
 
+mod choices;
 mod error;
 mod file;
+mod given;
 mod graph;
 mod settings;
 #[cfg(test)]
@@ -25,7 +27,10 @@ use file::RecipeFile;
 /// Slide-wide values and parameters, by name.
 pub type Values = BTreeMap<String, toml::Value>;
 
-const BUILT_IN: &[(&str, &str)] = &[("nuclei", include_str!("../../pipelines/nuclei.toml"))];
+const BUILT_IN: &[(&str, &str)] = &[
+    ("nuclei", include_str!("../../pipelines/nuclei.toml")),
+    ("teodoro", include_str!("../../pipelines/teodoro.toml")),
+];
 
 /// The name by which steps read the tile.
 pub(crate) const TILE: &str = "tile";
@@ -75,6 +80,7 @@ impl Recipe {
         let file = RecipeFile::parse(text).map_err(|cause| RecipeError::new(name, cause))?;
         let recipe = Self { name: name.to_owned(), file };
         recipe.check_graph()?;
+        recipe.check_choices()?;
         Ok(recipe)
     }
 
@@ -92,12 +98,16 @@ impl Recipe {
     ///
     /// `value` is written as in TOML, except that text needs no quotes.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), SetError> {
+        let value = value.parse().unwrap_or_else(|_| value.into());
+        let refuse = |cause| SetError(RecipeError::new(&self.name, cause));
+        self.check_choice(name, &value).map_err(refuse)?;
         let RecipeFile { parameters, prepare, .. } = &mut self.file;
         if prepare.values.remove(name).is_none() && !parameters.contains_key(name) {
-            let known = parameters.keys().chain(prepare.values.keys()).cloned().collect();
-            return Err(SetError { pipeline: self.name.clone(), name: name.to_owned(), known });
+            let known =
+                Vec::from_iter(parameters.keys().chain(prepare.values.keys()).cloned()).join(", ");
+            return Err(refuse(format!("it has no parameter `{name}`, only {known}")));
         }
-        parameters.insert(name.to_owned(), value.parse().unwrap_or_else(|_| value.into()));
+        parameters.insert(name.to_owned(), value);
         Ok(())
     }
 

@@ -25,6 +25,10 @@ fn a_wrong_name_key_or_version_is_named() {
         ("$smoothing", "$blur", "step `smoothed`: there is no value `blur`"),
         ("\nlevels =", "\npeaks =", "step `peaks`: that name is taken"),
         (r#"blocks = "block""#, r#"blocks = "x""#, "[assemble]: [tiles.steps] has no `x`"),
+        (r#"features = "all" }"#, r#"features = "al" }"#, r#"`features` cannot be "al""#),
+        ("{ features =", "{ halo =", "`when` needs `halo` under [choices]"),
+        (r#"features = "basic""#, "features = 1", "[choices]: `features` cannot be 1"),
+        (r#"op = "write""#, r#"when.features = "all", op = "write""#, "cannot be optional"),
         ("[assemble]", "[assembly]", "unknown field `assembly`"),
         ("format = 1", "format = 2", "this Hetra reads format 1, and the file is 2"),
         ("format = 1", "", "must start with `format = 1`"),
@@ -55,6 +59,37 @@ fn setting_a_prepared_value_drops_its_reduction() {
     assert_eq!(recipe.parameters()["threshold"].as_integer(), Some(30));
     assert_eq!(recipe.parameters()["smoothing"].as_str(), Some("1 um"));
     assert!(recipe.set("smothing", "1 um").unwrap_err().to_string().contains("smoothing"));
+}
+
+#[test]
+fn a_step_that_is_off_is_left_out_with_all_that_only_it_reads() {
+    let mut recipe = Recipe::built_in("nuclei").unwrap();
+    let has = |recipe: &Recipe, op| recipe.steps_for("block").iter().any(|step| step.1.op == op);
+    assert!(!has(&recipe, "texture") && !has(&recipe, "unlabelled"));
+    recipe.set("features", "all").unwrap();
+    assert!(has(&recipe, "texture") && has(&recipe, "unlabelled"));
+    let message = recipe.set("features", "al").unwrap_err().to_string();
+    assert_eq!(message, r#"nuclei: `features` cannot be "al"; its choices are basic, all"#);
+}
+
+#[test]
+fn given_labels_leave_no_segmentation_and_nothing_to_prepare() {
+    for name in Recipe::built_in_names() {
+        let mut recipe = Recipe::built_in(name).unwrap();
+        recipe.take_given_labels();
+        assert!(recipe.reads_labels() && recipe.reductions().is_empty());
+        assert!(recipe.steps_for("block").iter().all(|step| step.1.op != "threshold"));
+    }
+}
+
+#[test]
+fn the_manual_lists_every_parameter() {
+    let manual = include_str!("../../../docs/pipelines.md");
+    for recipe in Recipe::built_in_names().filter_map(Recipe::built_in) {
+        for name in recipe.parameters().keys() {
+            assert!(manual.contains(&format!("`{name}`")), "{name}");
+        }
+    }
 }
 
 #[test]

@@ -1,38 +1,35 @@
 //! Statistics of the levels under an object.
 
-use hetra::Linear;
-
-use super::{NAMES_BYTES, float_columns};
+use super::float_columns;
 use crate::features::log2::{FRACTION_BITS, count_log};
 use crate::features::summaries::Summary;
 use crate::features::summarize::slope_per_level;
-use crate::features::{Summaries, per_object};
 use crate::ops::grey::Deconvolve;
 use crate::table::Column;
 
 const STATISTICS: usize = 9;
 
 /// The statistics of a plane from [`Deconvolve`], in columns whose names start with `prefix`.
-pub fn stain_columns(prefix: &str, summaries: &Summaries) -> Vec<Column> {
+pub fn stain_columns(prefix: &str, summaries: &[Summary]) -> Vec<Column> {
     statistics_columns(prefix, "od", summaries, 1.0 / Deconvolve::LEVELS_PER_DENSITY)
 }
 
 /// The same statistics of such a plane's [`Gradient`](crate::ops::grey::Gradient), and its share of
 /// edge pixels, for pixels `mpp` microns wide.
-pub fn gradient_columns(prefix: &str, summaries: &Summaries, mpp: f64) -> Vec<Column> {
+pub fn gradient_columns(prefix: &str, summaries: &[Summary], mpp: f64) -> Vec<Column> {
     let mut columns = statistics_columns(prefix, "od_per_um", summaries, slope_per_level(mpp));
-    let shares = (summaries.records.iter())
-        .map(|summary| [f64::from(summary.edge_pixels) / f64::from(summary.area)]);
+    let shares =
+        summaries.iter().map(|summary| [f64::from(summary.edge_pixels) / f64::from(summary.area)]);
     columns.extend(float_columns([format!("{prefix}_edge_fraction")], shares));
     columns
 }
 
-/// The most that [`stain_columns`] or [`gradient_columns`] takes, for objects of `min_area` or more.
-pub fn level_columns_memory(min_area: u32) -> Linear {
-    per_object((STATISTICS + 1) * 4, min_area).plus(NAMES_BYTES)
+/// The same statistics of any plane, in its own levels.
+pub fn grey_columns(prefix: &str, summaries: &[Summary]) -> Vec<Column> {
+    statistics_columns(prefix, "level", summaries, 1.0)
 }
 
-fn statistics_columns(prefix: &str, unit: &str, summaries: &Summaries, step: f64) -> Vec<Column> {
+fn statistics_columns(prefix: &str, unit: &str, summaries: &[Summary], step: f64) -> Vec<Column> {
     let names = [
         format!("{prefix}_mean_{unit}"),
         format!("{prefix}_std_{unit}"),
@@ -44,11 +41,14 @@ fn statistics_columns(prefix: &str, unit: &str, summaries: &Summaries, step: f64
         format!("{prefix}_entropy_bits"),
         format!("{prefix}_energy"),
     ];
-    float_columns(names, summaries.records.iter().map(|summary| statistics(summary, step))).into()
+    float_columns(names, summaries.iter().map(|summary| statistics(summary, step))).into()
 }
 
 #[inline]
 fn statistics(summary: &Summary, step: f64) -> [f64; STATISTICS] {
+    if summary.area == 0 {
+        return [f64::NAN; _];
+    }
     let area = f64::from(summary.area);
     let mean = summary.powers[0] as f64 / area;
     let [variance, third, fourth] = central_moments(summary, (mean + 0.5) as i64);

@@ -21,12 +21,7 @@ pub fn shape_columns(objects: &Objects, outlines: &Outlines, mpp: f64) -> Vec<Co
     assert_eq!(objects.len(), outlines.records.len(), "the outlines are of other objects");
     let (window, slide) = (objects.tile().window, objects.tile().slide);
     let shapes = objects.shapes().iter();
-    let boxes = shapes.clone().zip(objects.runs()).map(|(shape, runs)| Rect {
-        x: window.x + shape.left as usize,
-        y: window.y + runs[0].y as usize,
-        width: (shape.right - shape.left) as usize,
-        height: (runs[runs.len() - 1].y + 1 - runs[0].y) as usize,
-    });
+    let boxes = objects.boxes();
     let column = |name: &str, values| Column { name: name.into(), values };
     let centroids = |origin: usize, sum: fn(&Shape) -> u64| {
         Values::Doubles(shapes.clone().map(|s| centroid(origin, sum(s), s.area)).collect())

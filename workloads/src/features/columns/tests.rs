@@ -5,8 +5,11 @@ use crate::features::objects::Layout;
 use crate::features::shape::Shape;
 use crate::features::summaries::Summary;
 use crate::features::testing::*;
-use crate::features::{Objects, Run, Select, Summaries, Summarize, log2::count_log, outline};
+use crate::features::{
+    Objects, Ring, Run, Select, Summaries, Summarize, Texture, log2::count_log, outline,
+};
 use crate::image::{Dimensions, Image};
+use crate::ops::pixel_test::Unlabelled;
 use crate::testing::oracle;
 
 fn value(column: &Column, row: usize) -> f64 {
@@ -76,6 +79,79 @@ fn shapes_match_scikit_image() {
     }
 }
 
+/// Labels, a plane, and what a lambda makes of an image that holds the labels above the plane's bits.
+fn with_planes(lambda: &str) -> impl Iterator<Item = (Image<u32>, Image<u8>, Vec<f64>)> + use<> {
+    let images = oracle_images();
+    let planes = Vec::from_iter(images.iter().map(|labels| plane(labels.dimensions(), 3)));
+    let pack = |(labels, plane): (&Image<u32>, &Image<u8>)| {
+        Image::from_fn(plane.dimensions(), |x, y| labels.get(x, y) << 8 | plane.get(x, y) as u32)
+    };
+    let expected = oracle(lambda, &Vec::from_iter(images.iter().zip(&planes).map(pack)));
+    images.into_iter().zip(planes).zip(expected).map(|((labels, plane), row)| (labels, plane, row))
+}
+
+#[test]
+fn rings_match_scipy() {
+    for width in [1, 8, 40] {
+        let scipy = format!(
+            "lambda both: [
+                [v.mean(), v.std(), v.min(), v.max(), np.median(v)] if v.size else [np.nan] * 5
+                for label in np.unique(both >> 8) if label
+                for near in [ndimage.distance_transform_edt(both >> 8 != label) <= {width}]
+                for v in [both[near & (both >> 8 == 0)]]]"
+        );
+        for (labels, plane, expected) in with_planes(&scipy) {
+            let (objects, free) = (all_objects(&labels), Unlabelled.apply(&labels));
+            let rings = Ring::new(width).unwrap().apply(&objects, &free, &plane);
+            assert_close(&grey_columns("r", &rings)[..5], objects.len(), &expected);
+        }
+    }
+}
+
+#[test]
+fn texture_matches_scikit_image_and_haralick_s_definitions() {
+    for distance in [1, 3] {
+        // Pixels outside the object get a 33rd step, whose row and column are then dropped.
+        let haralick = format!(
+            "lambda both, H=lambda p: -(p[p > 0] * np.log2(p[p > 0])).sum(), k=np.arange(32): [[
+                prop('ASM'), prop('contrast'), prop('correlation') if H(px) else np.nan,
+                prop('variance'), prop('homogeneity'), (p * (k + k[:, None])).sum(),
+                np.cov(np.arange(63), aweights=plus, ddof=0), H(plus), H(p),
+                np.cov(k, aweights=minus, ddof=0), H(minus),
+                (H(p) + (p[p > 0] * np.log2(q[p > 0])).sum()) / H(px) if H(px) else np.nan,
+                np.sqrt(max(0, 1 - np.exp(-2 * np.log(2) * (H(q) - H(p))))),
+            ] if counts.any() else [np.nan] * 13
+            for label in np.unique(both >> 8) if label
+            for steps in [np.where(both >> 8 == label, both >> 3 & 31, 32).astype('u1')]
+            for counts in [sum(
+                skimage.feature.graycomatrix(steps, [{distance} * length], angles, 33, True)
+                for length, angles in [(1, [0, np.pi / 2]), (2 ** .5, [np.pi / 4, np.pi * .75])]
+            ).sum(3, keepdims=True)[:32, :32]]
+            for prop in [lambda name: skimage.feature.graycoprops(counts, name).item()]
+            for p in [counts[..., 0, 0] / max(counts.sum(), 1)]
+            for px in [np.round(p.sum(0), 15)] for q in [np.outer(px, px)]
+            for plus in [np.bincount((k + k[:, None]).ravel(), p.ravel())]
+            for minus in [np.bincount(abs(k - k[:, None]).ravel(), p.ravel())]]"
+        );
+        for (labels, plane, expected) in with_planes(&haralick) {
+            let objects = all_objects(&labels);
+            let records = Texture::new(distance).unwrap().apply(&objects, &plane);
+            assert_close(&texture_columns("t", &records), objects.len(), &expected);
+        }
+    }
+}
+
+#[test]
+fn an_object_with_no_free_ring_or_no_pairs_has_nulls() {
+    let size = Dimensions::new(5, 5);
+    let labels = labels_from(size, |x, y| Some(usize::from((x, y) == (0, 0))));
+    let (objects, plane) = (all_objects(&labels), plane(size, 0));
+    let rings = Ring::new(8).unwrap().apply(&objects, &Unlabelled.apply(&labels), &plane);
+    let pairs = Texture::new(1).unwrap().apply(&objects, &plane);
+    let columns = [stain_columns("r", &rings), texture_columns("t", &pairs)].concat();
+    assert!(columns.iter().all(|column| value(column, 0).is_nan()));
+}
+
 #[test]
 fn statistics_match_scipy() {
     let scipy = "lambda both, stats=__import__('scipy.stats').stats: [[
@@ -85,16 +161,9 @@ fn statistics_match_scipy() {
         (v >= 85).mean(),
     ] for label in np.unique(both >> 8) if label
       for v in [(both[both >> 8 == label] & 255).astype(int)]]";
-    let images = oracle_images();
-    let plane_of = |labels: &Image<u32>| plane(labels.dimensions(), 3);
-    let pack = |labels: &Image<u32>| {
-        let plane = plane_of(labels);
-        Image::from_fn(plane.dimensions(), |x, y| labels.get(x, y) << 8 | plane.get(x, y) as u32)
-    };
-    let expected = oracle::<u32, f64>(scipy, &Vec::from_iter(images.iter().map(pack)));
-    for (labels, expected) in images.iter().zip(expected) {
-        let objects = all_objects(labels);
-        let summaries = Summarize::gradient(0.5, 0.5).apply(&objects, &plane_of(labels));
+    for (labels, plane, expected) in with_planes(scipy) {
+        let objects = all_objects(&labels);
+        let summaries = Summarize::gradient(0.5, 0.5).apply(&objects, &plane);
         assert_close(&gradient_columns("g", &summaries, 0.5), objects.len(), &expected);
         let but_edges = Vec::from_iter(expected.chunks(10).flat_map(|row| &row[..9]).copied());
         assert_close(&stain_columns("s", &summaries), objects.len(), &but_edges);
@@ -152,7 +221,10 @@ fn columns_fit_their_stated_memory() {
         Values::Floats(values) => 4 * values.capacity(),
         Values::Doubles(values) => 8 * values.capacity(),
     };
-    let taken: usize = all_columns(&objects, &plane(size, 0)).iter().map(bytes).sum();
+    let mut columns = shape_columns(&objects, &outline(&objects), 1.0);
+    columns
+        .extend(texture_columns("t", &Texture::new(1).unwrap().apply(&objects, &plane(size, 0))));
+    let taken: usize = columns.iter().map(bytes).sum();
     let stated = shape_columns_memory(1).whole(size.padded_area() as u64) as usize
         + level_columns_memory(1).whole(size.padded_area() as u64) as usize;
     assert_eq!(taken + 2 * NAMES_BYTES as usize, stated);
@@ -165,6 +237,7 @@ fn the_manual_defines_every_column() {
     let mut columns = shape_columns(&none, &outline(&none), 1.0);
     columns.extend(stain_columns("STAIN", &Summaries::empty()));
     columns.extend(gradient_columns("gradient", &Summaries::empty(), 1.0));
+    columns.extend(texture_columns("TEXTURE", &[]));
     for Column { name, .. } in columns {
         assert!(manual.contains(&format!("`{name}`")), "{name}");
     }

@@ -38,13 +38,14 @@ impl Select {
         let rows = Grid::blocks(window.height, THREADS);
         let busy_blocks = 8 * queue.info().compute_units as usize;
         let strided = Grid::blocks(busy_blocks.min(area.div_ceil(THREADS)), THREADS);
+        let Self { min_area, max_area } = *self;
         let [left, top, right, bottom] = core_in_window(tile);
         // SAFETY: a run has a pixel or more and a candidate `min_area`, so the lists have room.
         // `find_runs` lists only labels that index `slots`, and a row fits its shared memory.
         unsafe {
             let args = args![&labels.buffer, width, runs, run_labels, slots, counts];
             queue.launch(&PROGRAM, "find_runs", rows, args)?;
-            let args = args![runs, run_labels, slots, counts, shapes, width, self.min_area];
+            let args = args![runs, run_labels, slots, counts, shapes, width, min_area, max_area];
             queue.launch(&PROGRAM, "enlist", strided, args)?;
             let args = args![runs, run_labels, slots, counts, shapes];
             queue.launch(&PROGRAM, "sum_shapes", strided, args)?;

@@ -1,5 +1,5 @@
 // Only `find_runs` reads the image. The other kernels work on its list of runs, which is in no
-// order, and on the candidates: the objects that are large enough. The host does not know how many
+// order, and on the candidates: the objects of the right size. The host does not know how many
 // there are of either, so threads stride over them.
 //
 // `slots` has a word for each pixel, and uses those of objects' first pixels. Such a word holds the
@@ -74,15 +74,16 @@ KERNEL void find_runs(GLOBAL const u32* RESTRICT labels, u32 width, GLOBAL Run* 
     }
 }
 
-// The first run of each object that is large enough gives it an empty shape.
+// The first run of each object of the right size gives it an empty shape.
 KERNEL void enlist(GLOBAL const Run* runs, GLOBAL const u32* run_labels, GLOBAL u32* slots,
-                   GLOBAL Counts* counts, GLOBAL Shape* shapes, u32 width, u32 min_area) {
+                   GLOBAL Counts* counts, GLOBAL Shape* shapes, u32 width, u32 min_area,
+                   u32 max_area) {
     STRIDE_OVER(i, counts->runs) {
         Run run = runs[i];
         u32 label = run_labels[i];
         if (label - 1 != run_y(run) * width + run_start(run)) continue;
         u32 area = slots[label - 1];
-        if (area < min_area) continue;
+        if (area < min_area || area > max_area) continue;
         u32 place = atomic_add(&counts->candidates, 1u);
         Shape shape = {0, 0, 0, 0, 0, area, width, 0, label, 0, 0};
         shapes[place] = shape;

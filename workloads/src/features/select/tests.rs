@@ -4,6 +4,7 @@ use hetra::{Data, Portable};
 
 use super::*;
 use crate::features::testing::*;
+use crate::features::{SharedLabel, checked_labels};
 
 /// The pixels of each object to keep, found one pixel at a time.
 fn plain(labels: &Image<u32>, tile: &Tile, min_area: u32) -> Vec<Vec<(u64, u64)>> {
@@ -26,7 +27,7 @@ fn plain(labels: &Image<u32>, tile: &Tile, min_area: u32) -> Vec<Vec<(u64, u64)>
 }
 
 fn assert_plain(labels: &Image<u32>, tile: &Tile, min_area: u32) {
-    let select = Select { min_area };
+    let select = Select::at_least(min_area);
     let objects = select.apply(labels, tile);
     let expected = plain(labels, tile, min_area);
     assert_eq!(objects.len(), expected.len(), "{labels:?}");
@@ -137,4 +138,36 @@ fn objects_survive_a_copy_as_bytes() {
     for objects in [all_objects(&blobs(Dimensions::new(90, 80), 2)), Objects::empty()] {
         assert_eq!(Objects::from_parts(objects.header(), objects.payload().into()), objects);
     }
+}
+
+#[test]
+fn objects_above_the_largest_area_are_dropped() {
+    let size = Dimensions::new(6, 6);
+    let rows = labels_from(size, |x, y| (x <= y).then_some(y));
+    let objects = Select { min_area: 2, max_area: 4 }.apply(&rows, &whole(size));
+    assert!(objects.shapes().iter().map(|shape| shape.area).eq(2..=4));
+}
+
+#[test]
+fn given_labels_may_be_any_numbers() {
+    let scramble = |label: u32| label.wrapping_mul(u32::MAX - 2_654_435_760);
+    for labels in label_images() {
+        let (size, tile) = (labels.dimensions(), with_halo(labels.dimensions()));
+        let given = given_objects(&Image::from_fn(size, |x, y| scramble(labels.get(x, y))), &tile);
+        let own = Select::at_least(1).apply(&labels, &tile);
+        assert!(given.runs().eq(own.runs()) && given.labels().eq(own.labels().map(scramble)));
+    }
+}
+
+#[test]
+fn pieces_of_one_label_must_lie_near_the_largest() {
+    // A U of three rows, and a pixel with four columns between them.
+    let rows = ["#.#....#", "#.#.....", ".#......"].map(str::as_bytes);
+    let labels = Image::from_fn(Dimensions::new(8, 3), |x, y| 9 * u32::from(rows[y][x] == b'#'));
+    let objects = given_objects(&labels, &whole(labels.dimensions()));
+    assert_eq!(*checked_labels(&objects, 4).unwrap(), [9]);
+    assert_eq!(
+        checked_labels(&objects, 3),
+        Err(SharedLabel { label: 9, places: [(0, 0), (7, 0)] })
+    );
 }

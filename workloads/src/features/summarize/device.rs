@@ -1,19 +1,23 @@
 //! [`Summarize`] on a device: one launch, for which the host does not wait.
 
-use hetra::devices::{DeviceError, Grid, Program, Queue, args};
+use hetra::devices::{DeviceError, Program, Queue, args};
 use hetra::{OnDevice, Portable};
 
 use super::{Summarize, check_plane};
 use crate::features::objects::OBJECTS_SOURCE;
 use crate::features::summaries::Summary;
-use crate::features::{Objects, Summaries};
+use crate::features::{Objects, Summaries, block_each};
 use crate::image::Image;
 
-pub(crate) static PROGRAM: Program =
-    Program::new("summarize", &[OBJECTS_SOURCE, include_str!("summarize.cl")]);
-
-/// As in the kernel.
-const THREADS: usize = 64;
+pub(crate) static PROGRAM: Program = Program::new(
+    "summarize",
+    &[
+        OBJECTS_SOURCE,
+        include_str!("../log2.cl"),
+        include_str!("../tally.cl"),
+        include_str!("summarize.cl"),
+    ],
+);
 
 impl Summarize {
     /// The same as [`Self::apply`], bit for bit.
@@ -29,7 +33,7 @@ impl Summarize {
         let args =
             args![&objects.buffer, count as u32, &plane.buffer, width, self.edge_level, &buffer];
         // SAFETY: there is a record for each object, and runs lie in the window, which is the plane.
-        unsafe { queue.launch(&PROGRAM, "summarize", Grid::blocks(count, THREADS), args)? };
+        unsafe { queue.launch(&PROGRAM, "summarize", block_each(count), args)? };
         Ok(OnDevice { header: (Objects::size_from(&objects.header), count), buffer })
     }
 }

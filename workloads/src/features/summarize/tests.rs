@@ -1,7 +1,12 @@
+use std::collections::BTreeSet;
+
 use super::*;
+use crate::features::Ring;
 use crate::features::log2::count_log;
 use crate::features::testing::*;
 use crate::ops::grey::Gradient;
+use crate::ops::pixel_test::Unlabelled;
+use crate::testing::masks::within;
 
 fn plain(runs: &[Run], plane: &Image<u8>, edge_level: u8) -> Summary {
     let mut levels: Vec<u8> = (runs.iter())
@@ -36,6 +41,29 @@ fn matches_sorting_each_object_s_pixels() {
                 <= Summarize::output_memory(1).whole(labels.dimensions().padded_area() as u64)
                     as usize
         );
+    }
+}
+
+#[test]
+fn a_ring_is_the_free_pixels_near_an_object() {
+    for labels in label_images().filter(|labels| labels.dimensions().area() < 10_000) {
+        let (size, objects) = (labels.dimensions(), all_objects(&labels));
+        let (free, plane) = (Unlabelled.apply(&labels), plane(size, 1));
+        let rings = Ring::new(3).unwrap().apply(&objects, &free, &plane);
+        for (runs, ring) in objects.runs().zip(rings.iter()) {
+            let pixels =
+                runs.iter().flat_map(|r| (r.start..r.end).map(|x| (x.into(), r.y as usize)));
+            let disk = |(x, y)| {
+                within(size, x, y, 3)
+                    .filter(move |&(u, v)| u.abs_diff(x).pow(2) + v.abs_diff(y).pow(2) <= 9)
+            };
+            let near = BTreeSet::from_iter(pixels.flat_map(disk).filter(|&(x, y)| free.get(x, y)));
+            let as_run = |&(x, y)| Run { start: x as u16, end: x as u16 + 1, y: y as u32 };
+            match Vec::from_iter(near.iter().map(as_run)) {
+                none if none.is_empty() => assert_eq!(ring.area, 0),
+                runs => assert_eq!(*ring, Summary { edge_pixels: 0, ..plain(&runs, &plane, 0) }),
+            }
+        }
     }
 }
 

@@ -56,6 +56,12 @@ fn opening() {
 }
 
 #[test]
+fn dilation() {
+    let dilations = [1, 5].map(|radius| Dilation::new(radius).unwrap());
+    compare(&dilations, assorted_of, Dilation::apply, Dilation::apply_on_device);
+}
+
+#[test]
 fn area_filter() {
     let filters = [7, 0, 2, 300, u32::MAX].map(AreaFilter::new);
     compare(&filters, assorted_of, AreaFilter::apply, AreaFilter::apply_on_device);

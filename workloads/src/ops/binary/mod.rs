@@ -10,6 +10,7 @@
 
 mod area_filter;
 mod chunks;
+mod combine;
 mod components;
 #[cfg(test)]
 mod conformance;
@@ -27,11 +28,12 @@ use hetra::Linear;
 use crate::image::Dimensions;
 
 pub use area_filter::AreaFilter;
+pub use combine::Combine;
 pub use components::Connectivity;
 pub use distance::DistanceTransform;
 pub use fill_holes::FillHoles;
 pub use label::Label;
-pub use opening::Opening;
+pub use opening::{Dilation, Opening};
 pub use smooth_distance::SmoothDistance;
 pub use watershed::Watershed;
 
@@ -54,6 +56,7 @@ pub(crate) static PROGRAMS: &[&hetra::devices::Program] = &[
     &fill_holes::FILL_HOLES.program,
     &opening::OPENING,
     &area_filter::AREA_FILTER.program,
+    &combine::COMBINE,
     &label::LABEL,
     &distance::DISTANCE,
     &smooth_distance::SMOOTH_DISTANCE,

@@ -1,4 +1,4 @@
-//! Opening of a mask by a disk.
+//! Opening and dilation of a mask by a disk.
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -56,18 +56,61 @@ impl Opening {
         queue: &mut Queue,
         mask: &OnDevice<Mask>,
     ) -> Result<OnDevice<Mask>, DeviceError> {
-        let [width, height] = sides(mask.header);
-        let mut mask = mask.clone();
-        for side in [Side::Background, Side::Foreground] {
-            let dilated = queue.alloc(mask.buffer.len())?;
-            let args =
-                args![&mask.buffer, width, height, side as u32, self.radius as u32, &dilated];
-            // SAFETY: both masks have these sides.
-            unsafe { queue.launch(&OPENING, "dilate", over_words(mask.header), args)? };
-            mask.buffer = dilated;
-        }
-        Ok(mask)
+        let eroded = grow_side(queue, mask, Side::Background, self.radius)?;
+        grow_side(queue, &eroded, Side::Foreground, self.radius)
     }
+}
+
+/// Adds the pixels within a radius of the mask. The disk is that of [`Opening`].
+#[derive(Clone, Copy, Debug)]
+pub struct Dilation {
+    radius: usize,
+}
+
+impl Dilation {
+    /// Dilates by a disk of this radius, up to [`Opening::LARGEST_RADIUS`].
+    pub fn new(radius: u32) -> Result<Self, ParameterError> {
+        check_length("dilation's radius", radius.into(), Opening::LARGEST_RADIUS.into())?;
+        Ok(Self { radius: radius as usize })
+    }
+
+    /// Memory taken by [`Self::apply`].
+    pub fn host_scratch(&self) -> Linear {
+        scratch(1)
+    }
+
+    /// The dilation of `mask`.
+    pub fn apply(&self, mask: &Mask) -> Mask {
+        dispatch!(Level::new(), simd => dilate(simd, mask, self.radius))
+    }
+
+    /// Device memory taken by [`Self::apply_on_device`].
+    pub fn device_scratch(&self) -> Linear {
+        scratch(0)
+    }
+
+    /// [`Self::apply`] on a device.
+    pub fn apply_on_device(
+        &self,
+        queue: &mut Queue,
+        mask: &OnDevice<Mask>,
+    ) -> Result<OnDevice<Mask>, DeviceError> {
+        grow_side(queue, mask, Side::Foreground, self.radius)
+    }
+}
+
+fn grow_side(
+    queue: &mut Queue,
+    mask: &OnDevice<Mask>,
+    side: Side,
+    radius: usize,
+) -> Result<OnDevice<Mask>, DeviceError> {
+    let [width, height] = sides(mask.header);
+    let buffer = queue.alloc(mask.buffer.len())?;
+    let args = args![&mask.buffer, width, height, side as u32, radius as u32, &buffer];
+    // SAFETY: both masks have these sides.
+    unsafe { queue.launch(&OPENING, "dilate", over_words(mask.header), args)? };
+    Ok(OnDevice { header: mask.header, buffer })
 }
 
 /// Gathers the disk's rows from the widest to the narrowest, widening what it has in between.
@@ -128,6 +171,7 @@ mod tests {
                 let eroded = Mask::from_fn(size, |x, y| disk(x, y).all(|(u, v)| mask.get(u, v)));
                 let opened = Mask::from_fn(size, |x, y| disk(x, y).any(|(u, v)| eroded.get(u, v)));
                 assert_eq!(Opening::new(radius as u32).unwrap().apply(&mask), opened);
+                assert_eq!(Dilation::new(radius as u32).unwrap().apply(&eroded), opened);
             }
         }
     }

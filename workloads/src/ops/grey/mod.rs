@@ -4,6 +4,7 @@
 //! can still change an output pixel.
 
 mod carve;
+mod darkness;
 mod dealt_row;
 mod deconvolve;
 mod glass;
@@ -21,6 +22,7 @@ mod threshold;
 mod wavefront;
 
 pub use carve::Carve;
+pub use darkness::{Channel, Darkness};
 pub use deconvolve::Deconvolve;
 pub use glass::{is_flat, is_glass, shrunk_rows};
 pub use gradient::Gradient;
@@ -39,6 +41,7 @@ const TABLE_BYTES: f64 = 4096.0;
 #[cfg(test)]
 pub(crate) static PROGRAMS: &[&hetra::devices::Program] = &[
     &carve::PROGRAM,
+    &darkness::PROGRAM,
     &deconvolve::PROGRAM,
     &gradient::PROGRAM,
     &histogram::PROGRAM,

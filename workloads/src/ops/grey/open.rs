@@ -1,4 +1,4 @@
-//! Grey opening by a disk.
+//! Grey opening by a disk or an octagon.
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use fearless_simd_macros::simd;
@@ -35,6 +35,16 @@ impl Open {
         Ok(Self { half_heights: (0..=radius).map(|x| (x * (2 * radius - x)).isqrt()).collect() })
     }
 
+    /// An opening by the part of a square with `|dx| + |dy| <= diagonal`, which is taken to be at
+    /// least the square's `radius`.
+    pub fn octagon(radius: usize, diagonal: usize) -> Result<Self, ParameterError> {
+        check_length("opening's radius", radius as f64, Self::LARGEST_RADIUS as f64)?;
+        let side = diagonal.saturating_sub(radius);
+        Ok(Self {
+            half_heights: (0..=radius).map(|x| radius.min(side.saturating_add(x))).collect(),
+        })
+    }
+
     /// How far the result looks: twice the radius.
     pub fn reach(&self) -> usize {
         2 * self.radius()
@@ -64,11 +74,13 @@ impl Open {
         let [width, height] = runs::extent(image.header);
         let margin = self.radius().next_multiple_of(runs::RUN);
         let grid = runs::strips(image.header, margin);
+        let heights = Vec::from_iter(self.half_heights.iter().map(|&height| height as u8));
+        let heights = &queue.upload(&heights)?;
         let mut half = |image: &OnDevice<Image<u8>>| {
             let result = runs::blank(queue, image.header)?;
             let (margin, radius) = (margin as i32, self.radius() as i32);
-            let args = args![&image.buffer, &result.buffer, width, height, margin, radius];
-            // SAFETY: both images have this size.
+            let args = args![&image.buffer, &result.buffer, width, height, margin, radius, heights];
+            // SAFETY: both images have this size, and there is a height for each step.
             unsafe { queue.launch(&PROGRAM, "erode_and_negate", grid, args)? };
             Ok(result)
         };
@@ -132,14 +144,14 @@ impl Open {
     ) -> DealtRow<S, V> {
         let mut chord = ring[centre];
         let mut disk = chord;
-        let (mut above, mut below) = (centre, centre);
-        for half_heights in self.half_heights.windows(2) {
-            for _ in half_heights[0]..half_heights[1] {
+        let (mut above, mut below, mut grown) = (centre, centre, 0);
+        for (step, &half_height) in self.half_heights.iter().enumerate() {
+            for _ in std::mem::replace(&mut grown, half_height)..half_height {
                 above = above.checked_sub(1).unwrap_or(ring.len() - 1);
                 below = if below + 1 < ring.len() { below + 1 } else { 0 };
                 chord = chord.min(ring[above]).min(ring[below]);
             }
-            disk = disk.left().min(disk.right()).min(chord);
+            disk = if step == 0 { chord } else { disk.left().min(disk.right()).min(chord) };
         }
         disk
     }
@@ -188,6 +200,16 @@ mod tests {
     }
 
     #[test]
+    fn an_octagon_agrees_with_opencv() {
+        let octagon = "(np.add.outer(*[abs(np.arange(-9, 10))] * 2) <= 14).astype('u1')";
+        let lambda = format!("lambda i: cv2.morphologyEx(i, cv2.MORPH_OPEN, {octagon})");
+        let images = grey_images();
+        for (image, expected) in images.iter().zip(oracle::<u8, u8>(&lambda, &images)) {
+            assert!(Open::octagon(9, 14).unwrap().apply(image).pixels() == expected, "{image:?}");
+        }
+    }
+
+    #[test]
     fn refuses_oversized_disks() {
         assert!(Open::new(Open::LARGEST_RADIUS + 1).is_err());
         assert!(Open::new(usize::MAX).is_err());
@@ -203,9 +225,9 @@ mod conformance {
     #[test]
     fn devices_agree_with_the_cpu() {
         each_queue(|queue| {
-            let radii = [3, 0, 16, 17, Open::LARGEST_RADIUS];
-            for &radius in if small_inputs_only(queue) { &radii[..1] } else { &radii } {
-                let open = Open::new(radius).unwrap();
+            let disks = [3, 0, 16, 17, Open::LARGEST_RADIUS].map(Open::new);
+            let shapes = [Open::octagon(3, 4)].into_iter().chain(disks).map(Result::unwrap);
+            for open in shapes.take(if small_inputs_only(queue) { 2 } else { usize::MAX }) {
                 for image in grey_images() {
                     assert_on_device(queue, [&image], &open.apply(&image), |queue, [image]| {
                         open.apply_on_device(queue, image)

@@ -7,7 +7,7 @@ use hetra::devices::cuda_resources;
 
 use super::conformance::LANGUAGE;
 use crate::features;
-use crate::ops::{binary, grey, scan};
+use crate::ops::{binary, grey, pixel_test, scan};
 
 /// The kernels that the source files under `path` define.
 fn kernels_under(path: &Path) -> Vec<String> {
@@ -29,8 +29,13 @@ fn kernels_under(path: &Path) -> Vec<String> {
 
 #[test]
 fn no_kernel_spills_or_goes_unchecked() {
-    let lists =
-        [grey::PROGRAMS, binary::PROGRAMS, scan::PROGRAMS, features::PROGRAMS, &[&LANGUAGE]];
+    let lists = [
+        grey::PROGRAMS,
+        binary::PROGRAMS,
+        scan::PROGRAMS,
+        features::PROGRAMS,
+        &[&pixel_test::PROGRAM, &LANGUAGE],
+    ];
     let mut compiled = HashSet::new();
     for program in lists.concat() {
         for kernel in cuda_resources(program, "sm_90").unwrap_or_else(|log| panic!("{log}")) {

@@ -4,11 +4,12 @@ use hetra::devices::{Device, DeviceError, Queue};
 use hetra::{Linear, OnDevice, Portable};
 
 use super::DEVICES;
-use crate::features::{Select, Summarize};
+use crate::features::{Ring, Select, Summarize, Texture};
 use crate::image::{Dimensions, Image, Tile};
 use crate::mask::Mask;
 use crate::ops::binary::*;
 use crate::ops::grey::*;
+use crate::ops::pixel_test::Unlabelled;
 use crate::testing::grey::spiral;
 
 const MEMORY: u64 = 32 << 20;
@@ -62,6 +63,8 @@ fn declared_scratch_is_enough() {
         let dots = &OnDevice::upload(queue, &dots).unwrap();
         check!(FillHoles::new(None); dots);
         check!(Opening::new(2).unwrap(); dots);
+        check!(Dilation::new(2).unwrap(); dots);
+        check!(Combine::KeepSeeded; dots, dots);
         check!(AreaFilter::new(2); dots);
         let labels = &check!(Label::new(Connectivity::Four); dots);
         let squares = &check!(DistanceTransform::new(9).unwrap(); dots);
@@ -70,8 +73,11 @@ fn declared_scratch_is_enough() {
         check!(Watershed::new(0.5).unwrap(); heights);
 
         let tile = &Tile { core: size.into(), window: size.into(), slide: size };
-        check!(Select { min_area: 30 }; labels, tile);
-        let objects = &check!(Select { min_area: 1 }; labels, tile);
+        check!(Select::at_least(30); labels, tile);
+        let objects = &check!(Select::at_least(1); labels, tile);
         check!(Summarize::intensity(), none; objects, grey);
+        check!(Texture::new(1).unwrap(), none; objects, grey);
+        let free = &check!(Unlabelled, none; labels);
+        check!(Ring::new(1).unwrap(), Ring::SCRATCH; objects, free, grey);
     }
 }

@@ -1,0 +1,62 @@
+//! The operations that take channels apart, and that grow and combine masks.
+
+use hetra::devices::Queue;
+use hetra::{Linear, OnDevice, Operation};
+
+use super::{Catalog, MASK_BYTES, pixel_operation};
+use crate::image::{Image, Rgb};
+use crate::mask::Mask;
+use crate::ops::binary::{Combine, Dilation};
+use crate::ops::grey::{Darkness, Open};
+use crate::ops::pixel_test::{ColourRatio, Unlabelled};
+
+/// As [`pixel_operation`], for one input and no scratch memory.
+macro_rules! point_operation {
+    ($name:literal, $op:expr, $type:ty, bytes: $bytes:expr) => {{
+        let op = $op;
+        Operation::new($name, move |input: &$type| op.apply(input))
+            .on_device(move |queue: &mut Queue, input: &OnDevice<$type>| {
+                op.apply_on_device(queue, input)
+            })
+            .cpu_time(Linear::per_unit(0.2))
+            .speedup(30.0)
+            .output_bytes($bytes)
+    }};
+}
+
+pub(super) fn register(catalog: &mut Catalog) {
+    catalog.register("darkness", |settings, _| {
+        let darkness = Darkness(settings.get("channel")?);
+        Ok(point_operation!("darkness", darkness, Image<Rgb>, bytes: Linear::per_unit(1.0)))
+    });
+    catalog.register("colour_ratio", |settings, _| {
+        let (channel, other) = (settings.get("channel")?, settings.get("over")?);
+        let ratio = ColourRatio::new(channel, other, settings.get("above")?)?;
+        Ok(point_operation!("colour_ratio", ratio, Image<Rgb>, bytes: MASK_BYTES))
+    });
+    catalog.register("unlabelled", |_, _| {
+        Ok(point_operation!("unlabelled", Unlabelled, Image<u32>, bytes: MASK_BYTES))
+    });
+    catalog.register("open_octagon", |settings, _| {
+        let (radius, diagonal) =
+            (settings.whole_length("radius")?, settings.whole_length("diagonal")?);
+        let open = Open::octagon(radius as usize, diagonal as usize)?;
+        Ok(pixel_operation!("open_octagon", open, |image: Image<u8>|,
+            ns: 0.4, speedup: 20.0, bytes: Linear::per_unit(1.0)))
+    });
+    catalog.register("dilate_mask", |settings, _| {
+        let dilation = Dilation::new(settings.whole_length("radius")?)?;
+        Ok(pixel_operation!("dilate_mask", dilation, |mask: Mask|,
+            ns: 0.03, speedup: 10.0, bytes: MASK_BYTES))
+    });
+    for (name, combine, ns) in [
+        ("intersect", Combine::Intersect, 0.01),
+        ("exclude", Combine::Exclude, 0.01),
+        ("keep_seeded", Combine::KeepSeeded, 0.2),
+    ] {
+        catalog.register(name, move |_, _| {
+            Ok(pixel_operation!(name, combine, |mask: Mask, other: Mask|,
+                ns: ns, speedup: 5.0, bytes: MASK_BYTES))
+        });
+    }
+}
