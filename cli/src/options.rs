@@ -103,6 +103,9 @@ pub(crate) struct AnalysisOptions {
     /// Only the objects whose centroids lie in this part of the slide, in full-resolution pixels
     #[arg(long, value_name = "X,Y,W,H", value_parser = region)]
     region: Option<Rect>,
+    /// Measure the objects in this label image, a PNG or TIFF, instead of finding them
+    #[arg(long, value_name = "FILE")]
+    pub(crate) labels: Option<PathBuf>,
     /// The side of a tile in pixels
     #[arg(long, value_name = "N", default_value_t = Analysis::DEFAULT_TILE,
         value_parser = within(Analysis::TILE_SIDES))]
@@ -125,6 +128,7 @@ impl AnalysisOptions {
         }
         let analysis = Analysis::new(recipe).tile(self.tile).formats(self.format.iter().copied());
         let analysis = self.mpp.into_iter().fold(analysis, Analysis::mpp);
+        let analysis = self.labels.iter().fold(analysis, Analysis::labels);
         Ok(self.region.into_iter().fold(analysis, Analysis::region).fresh(self.fresh))
     }
 

@@ -10,7 +10,7 @@ use hetra_workloads::analysis::{AnalysisError, Batch, Event, Outcome};
 
 use crate::options::{AnalysisOptions, RuntimeOptions};
 use crate::progress::{BARS, Bars};
-use crate::{logging, print, summary};
+use crate::{logging, print, summary, wrong_usage};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -49,6 +49,9 @@ pub(crate) fn analyse(
 ) -> Result<Vec<Option<Outcome>>> {
     let analysis = options.analysis.analysis()?;
     let batch = Batch::new(inputs, out)?;
+    if options.analysis.labels.is_some() && batch.inputs().len() > 1 {
+        return Err(wrong_usage("--labels holds the objects of one slide, so give one input"));
+    }
     summary::skipped(batch.skipped()).iter().for_each(|line| logging::note(line));
     let runtime = options.runtime.start()?;
     let trace_file = options.runtime.trace_file()?;

@@ -1,6 +1,7 @@
 //! The `hetra` command, run as a user would run it.
 
 mod bad_input;
+mod pipelines;
 mod placement;
 mod results;
 

@@ -27,7 +27,7 @@ fn program_checksum() -> io::Result<u32> {
 
 /// Changes whenever the file does, without reading it: a program can set the time of modification
 /// back, but not the time of the inode's change.
-fn stamp(path: &Path) -> Option<impl Hash> {
+fn stamp(path: &Path) -> Option<impl Hash + use<>> {
     let file = path.metadata().ok()?;
     let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
     Some((file.ino(), file.len(), times))
@@ -37,10 +37,11 @@ impl Analysis {
     /// Saved work is used only by a run with the same fingerprint.
     pub(super) fn fingerprint(&self, input: &Path) -> u64 {
         // Every field is named, so that a new one cannot be overlooked.
-        let Self { recipe, tile, mpp, region, catalog: _, formats: _, fresh: _ } = self;
+        let Self { recipe, tile, mpp, region, labels, catalog: _, formats: _, fresh: _ } = self;
         // The hash and the text may differ between programs, as the fingerprint does anyway.
         let mut hasher = DefaultHasher::new();
         (*PROGRAM, stamp(input), format!("{:?}", (recipe, tile, mpp, region))).hash(&mut hasher);
+        labels.as_deref().map(stamp).hash(&mut hasher);
         hasher.finish()
     }
 }

@@ -10,7 +10,9 @@ use hetra::{
 };
 
 use super::batch::Need;
+use super::census::Census;
 use super::folder::{Folder, identity};
+use super::tiling::Tiling;
 use super::{
     Analysis, AnalysisError, DeviceRecord, Outcome, Progress, RunRecord, StageRecord, StepRecord,
 };
@@ -28,6 +30,8 @@ pub(super) struct Job<'a> {
     /// It is dropped before the folder, so no task writes there once the lock is gone.
     pub(super) runtime: Scope<'a>,
     pub(super) slide: Arc<Slide>,
+    /// Present if the objects are given.
+    pub(super) census: Option<Census>,
     pub(super) blocks: Arc<BlockStore>,
     pub(super) folder: Folder,
     /// The part of the slide to analyse.
@@ -74,6 +78,7 @@ impl<'a> Job<'a> {
             height: slide.dimensions().height,
             mpp,
             mpp_origin,
+            labels: analysis.labels.as_deref().map(identity),
             pipeline: analysis.recipe.name().to_owned(),
             parameters: analysis.recipe.parameters().clone(),
             tile: analysis.tile,
@@ -86,11 +91,13 @@ impl<'a> Job<'a> {
         let folder = Folder::claim(folder, &record.input)?;
         let blocks = Arc::new(BlockStore::new(folder.parts(fingerprint), fingerprint));
         let slide = Arc::new(slide.with_scratch_folder(folder.staging()));
+        let census = Census::open(analysis, &slide, &folder.staging())?;
         let (runtime, trace) = (runtime.scope(), None);
         Ok(Self {
             analysis,
             runtime,
             slide,
+            census,
             blocks,
             folder,
             region,
@@ -106,6 +113,7 @@ impl<'a> Job<'a> {
         progress: &mut impl FnMut(Progress),
     ) -> Result<Outcome, AnalysisError> {
         progress(Progress::Preparing);
+        self.take_census()?;
         self.prepare()?;
         let blocks = self.analyse_tiles(progress)?;
         progress(Progress::Assembling);
@@ -124,7 +132,7 @@ impl<'a> Job<'a> {
         let (tiling, stage) = self.plan_tiles(&values)?;
         let places = tiling.count().min(self.runtime.window());
         let bytes = stage.pipeline.host_bytes(&tiling.largest()).saturating_mul(places as u64);
-        let cache = self.slide.cache_bytes() as u64;
+        let cache = self.cache_bytes();
         Ok(Need { places, bytes: bytes.max(LEAST_SHARE_BYTES).saturating_add(cache) })
     }
 
@@ -146,9 +154,11 @@ impl<'a> Job<'a> {
         last: &str,
         values: &Values,
         glass: Option<Glass>,
+        tiling: Tiling,
     ) -> Result<Stage<Tile, O>, RecipeError> {
         let Analysis { recipe, catalog, .. } = self.analysis;
         let mut context = Context::new(self.slide.clone(), self.blocks.clone(), glass);
+        context.labels = self.census.as_ref().map(|census| census.for_tiles(tiling));
         let (mut graph, mut steps) = (PipelineBuilder::default(), Vec::new());
         let mut ports = HashMap::from([(TILE, AnyPort::from(graph.input()))]);
         for (name, step) in recipe.steps_for(last) {

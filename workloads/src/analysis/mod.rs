@@ -13,6 +13,7 @@
 
 mod assemble;
 mod batch;
+mod census;
 mod commit;
 mod error;
 mod fingerprint;
@@ -83,6 +84,7 @@ pub struct Analysis {
     mpp: Option<f64>,
     formats: BTreeSet<Format>,
     region: Option<Rect>,
+    labels: Option<PathBuf>,
     fresh: bool,
 }
 
@@ -106,6 +108,7 @@ impl Analysis {
             mpp: None,
             formats: [Format::default()].into(),
             region: None,
+            labels: None,
             fresh: false,
         }
     }
@@ -134,6 +137,13 @@ impl Analysis {
     /// exactly as the whole slide would give them.
     pub fn region(self, region: Rect) -> Self {
         Self { region: Some(region), ..self }
+    }
+
+    /// Measures the objects in a [file of labels](crate::slide::LabelFile) of the slide's size,
+    /// instead of finding them. The table gains the column `label`.
+    pub fn labels(mut self, file: impl Into<PathBuf>) -> Self {
+        self.recipe.take_given_labels();
+        Self { labels: Some(file.into()), ..self }
     }
 
     /// Sets whether to do everything again, whatever earlier runs have saved or finished.

@@ -64,6 +64,7 @@ impl Job<'_> {
                 Ok((samples, within("sample_size", side, SAMPLE_SIDES)?))
             })?;
         let read = |settings: &mut Settings| Otsu::new(&reduction.op, settings);
+        let grid = Tiling::whole(self.slide.dimensions(), side, 0);
         Ok(Plan {
             reduction: self.settings(
                 &format!("value `{name}`"),
@@ -71,8 +72,8 @@ impl Job<'_> {
                 values,
                 read,
             )?,
-            stage: self.stage(&reduction.input, values, None)?,
-            grid: Tiling::whole(self.slide.dimensions(), side, 0),
+            stage: self.stage(&reduction.input, values, None, grid)?,
+            grid,
             samples,
         })
     }
@@ -109,7 +110,7 @@ impl Job<'_> {
         let stream = self.runtime.stream(&plan.stage.pipeline, samples.clone());
         let mut missing_pixels = plan.samples * plan.grid.side * plan.grid.side;
         let mut histograms = Vec::new();
-        for (outcome, sample) in stream.leaving(self.slide.cache_bytes() as u64).zip(samples) {
+        for (outcome, sample) in stream.leaving(self.cache_bytes()).zip(samples) {
             let histogram = outcome.map_err(|item| self.failure(Some(sample.core), item.error))?;
             let counted: u32 = histogram.counts().iter().sum();
             missing_pixels = missing_pixels.saturating_sub(counted as usize);

@@ -27,6 +27,9 @@ pub struct RunRecord {
     pub mpp: f64,
     /// Where that came from.
     pub mpp_origin: String,
+    /// The full path of the labels that were measured, if they were given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<String>,
     /// The pipeline's name or path.
     pub pipeline: String,
     /// Its parameters, and the values that the prepare stage found, such as `threshold`.

@@ -22,6 +22,7 @@ impl Job<'_> {
         let slide = self.slide.dimensions();
         let (tiling, glass) = self.settings("[tiles]", recipe.tiling(), values, |settings| {
             let halo = settings.whole_length("halo")? as usize;
+            let halo = halo + self.census.as_ref().map_or(0, |census| census.span);
             if halo > LARGEST_HALO {
                 return Err(format!("`halo` is {halo} pixels, and may be {LARGEST_HALO}").into());
             }
@@ -29,7 +30,7 @@ impl Job<'_> {
             let glass = |settings: &mut Settings| Glass::new(settings, tiling.tile(0).core);
             Ok((tiling, settings.optional_table("glass", glass)?))
         })?;
-        Ok((tiling, self.stage(recipe.final_step(), values, glass)?))
+        Ok((tiling, self.stage(recipe.final_step(), values, glass, tiling)?))
     }
 
     /// The blocks in tile order. A tile of glass has none.
@@ -46,7 +47,7 @@ impl Job<'_> {
         let missing = Vec::from_iter((0..total).filter(|&index| parts[index] == Part::Missing));
         let tiles = missing.iter().map(|&index| tiling.tile(index));
         let stream = self.runtime.stream(&stage.pipeline, tiles);
-        let stream = stream.leaving(self.slide.cache_bytes() as u64).unordered();
+        let stream = stream.leaving(self.cache_bytes()).unordered();
         for ((position, outcome), done) in stream.zip(resumed + 1..) {
             let index = missing[position];
             let core = tiling.tile(index).core;
