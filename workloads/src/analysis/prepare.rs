@@ -16,6 +16,9 @@ use crate::recipe::{RecipeError, Reduction, Settings, Values};
 /// Glass does not count, so up to this many times the samples asked for are read to find tissue.
 const MOST_READS_PER_SAMPLE: usize = 16;
 
+/// With less tissue than one part in this many, a survey of the pyramid is quicker than a search.
+const SPARSE: usize = 4;
+
 const SAMPLE_COUNTS: RangeInclusive<usize> = 1..=4096;
 const SAMPLE_SIDES: RangeInclusive<usize> = 8..=4096;
 
@@ -50,6 +53,21 @@ pub(super) struct Plan {
     reduction: Otsu,
 }
 
+/// Where samples are taken.
+#[derive(Clone, Copy)]
+enum Search<'a> {
+    /// Everywhere, unless tissue turns out to be sparse and the pyramid can be surveyed.
+    UntilSparse,
+    Everywhere,
+    /// In the cells of the grid that are marked.
+    Among(&'a [bool]),
+}
+
+struct Sample {
+    histograms: Vec<Arc<Histogram>>,
+    is_abandoned: bool,
+}
+
 impl Job<'_> {
     pub(super) fn plan_reduction(
         &self,
@@ -81,45 +99,64 @@ impl Job<'_> {
     pub(super) fn prepare(&mut self) -> Result<(), AnalysisError> {
         for (name, reduction) in self.analysis.recipe.reductions() {
             let plan = self.plan_reduction(name, reduction, &self.record.parameters)?;
-            let is_worth_a_survey = plan.grid.count() > plan.samples;
-            let has_tissue = is_worth_a_survey.then(|| self.survey(plan.grid)).flatten();
-            let began = Instant::now();
-            let histograms = self.sample(&plan, has_tissue.as_deref())?;
+            let mut began = Instant::now();
+            let mut sample = self.sample(&plan, Search::UntilSparse)?;
+            if sample.is_abandoned {
+                self.end_sampling(began, sample.histograms.len(), &plan)?;
+                let has_tissue = self.survey(plan.grid);
+                began = Instant::now();
+                sample = self.sample(
+                    &plan,
+                    has_tissue.as_deref().map_or(Search::Everywhere, Search::Among),
+                )?;
+            }
+            let histograms = sample.histograms;
             let (items, otsu) = (histograms.len(), plan.reduction);
             let reduce =
                 Operation::new("prepare", move || otsu.level(histograms.iter().map(|h| &**h)));
             let level = self.runtime.submit(&reduce, ()).wait();
             let level = level.map_err(|error| self.failure(None, error))?;
             self.record.parameters.insert(name.to_owned(), (*level).into());
-            // Samples that were started and then not needed belong to this stage's record.
-            self.runtime.wait_until_idle().map_err(|error| self.failure(None, error))?;
-            self.end_stage("prepare", began, items, plan.stage.steps);
+            self.end_sampling(began, items, &plan)?;
         }
+        Ok(())
+    }
+
+    fn end_sampling(
+        &mut self,
+        began: Instant,
+        items: usize,
+        plan: &Plan,
+    ) -> Result<(), AnalysisError> {
+        // Samples that were started and then not needed belong to this stage's record.
+        self.runtime.wait_until_idle().map_err(|error| self.failure(None, error))?;
+        self.end_stage("prepare", began, items, plan.stage.steps.clone());
         Ok(())
     }
 
     /// Histograms of the first samples that together hold enough tissue. They are taken in order, so
     /// which ones those are does not depend on timing.
-    fn sample(
-        &self,
-        plan: &Plan,
-        has_tissue: Option<&[bool]>,
-    ) -> Result<Vec<Arc<Histogram>>, AnalysisError> {
-        let is_wanted = |cell: usize| has_tissue.is_none_or(|has_tissue| has_tissue[cell]);
+    fn sample(&self, plan: &Plan, search: Search) -> Result<Sample, AnalysisError> {
+        let is_wanted =
+            |cell: usize| if let Search::Among(cells) = search { cells[cell] } else { true };
         let samples = plan.grid.scattered(is_wanted).take(plan.samples * MOST_READS_PER_SAMPLE);
         let stream = self.runtime.stream(&plan.stage.pipeline, samples.clone());
-        let mut missing_pixels = plan.samples * plan.grid.side * plan.grid.side;
-        let mut histograms = Vec::new();
+        let may_abandon =
+            matches!(search, Search::UntilSparse) && self.survey_level(plan.grid).is_some();
+        let wanted_pixels = plan.samples * plan.grid.side * plan.grid.side;
+        let (mut pixels, mut histograms) = (0, Vec::new());
         for (outcome, sample) in stream.leaving(self.cache_bytes()).zip(samples) {
             let histogram = outcome.map_err(|item| self.failure(Some(sample.core), item.error))?;
-            let counted: u32 = histogram.counts().iter().sum();
-            missing_pixels = missing_pixels.saturating_sub(counted as usize);
+            pixels += histogram.counts().iter().sum::<u32>() as usize;
             histograms.push(histogram);
-            if missing_pixels == 0 {
+            let is_sparse = histograms.len() == plan.samples && pixels < wanted_pixels / SPARSE;
+            if may_abandon && is_sparse {
+                return Ok(Sample { histograms, is_abandoned: true });
+            } else if pixels >= wanted_pixels {
                 break;
             }
         }
-        Ok(histograms)
+        Ok(Sample { histograms, is_abandoned: false })
     }
 }
 

@@ -10,19 +10,24 @@ use crate::image::Tile;
 use crate::ops::grey::TissueHistogram;
 use crate::slide::{Cause, Level};
 
-/// A level must show a cell by at least this many pixels each way.
-const LEAST_PIXELS_PER_CELL: f64 = 8.0;
+/// A level must show a cell by at least this many pixels each way, or lone nuclei would fade.
+const LEAST_PIXELS_PER_CELL: f64 = 7.0;
 
 /// The side of the part of a level that one task looks at.
 const TASK_SIDE: usize = 1024;
 
 impl Job<'_> {
+    /// The place among the slide's levels of the smallest that shows the cells of `grid` well.
+    pub(super) fn survey_level(&self, grid: Tiling) -> Option<usize> {
+        let suits =
+            |level: &Level| level.downsample().round() * LEAST_PIXELS_PER_CELL <= grid.side as f64;
+        self.slide.levels().iter().rposition(suits)
+    }
+
     /// Which cells of `grid` hold tissue, unless there is no level that suits and can be read.
     pub(super) fn survey(&mut self, grid: Tiling) -> Option<Vec<bool>> {
         let began = Instant::now();
-        let suits =
-            |level: &Level| level.downsample() * LEAST_PIXELS_PER_CELL <= grid.side as f64 + 1.0;
-        let position = self.slide.levels().iter().rposition(suits)?;
+        let position = self.survey_level(grid)?;
         let (slide, level) = (self.slide.clone(), &self.slide.levels()[position]);
         let look = move |part: &Tile| cells_with_tissue(&slide.levels()[position], part, grid);
         let look = Operation::fallible("survey", look)

@@ -4,7 +4,7 @@ use hetra::{BoxError, Linear, Operation, Skip};
 
 use super::Catalog;
 use crate::image::{Image, Rect, Rgb, Tile};
-use crate::ops::grey::{Deconvolve, is_flat, is_glass, shrunk_rows};
+use crate::ops::grey::{Deconvolve, has_only_specks, is_flat, is_glass};
 use crate::recipe::{Area, Settings};
 use crate::slide::{Level, Slide};
 
@@ -45,23 +45,19 @@ impl Glass {
         slide.levels().iter().rfind(|level| level.downsample().round() <= self.coarseness)
     }
 
-    fn is_coarsely_flat(&self, pieces: impl Iterator<Item = Image<Rgb>>) -> bool {
-        is_flat(pieces, &self.stain, self.contrast / COARSE_CONTRAST_DIVISOR)
-    }
-
     /// A level that cannot be read shows nothing.
     fn shows_in_pyramid(&self, slide: &Slide, window: Rect) -> bool {
         let Some(level) = self.level(slide) else { return false };
         let mut unreadable = false;
         let pieces = level.pieces(level.covering(window)).inspect(|p| unreadable |= p.is_err());
-        self.is_coarsely_flat(pieces.map_while(|piece| Some(piece.ok()?.1))) && !unreadable
+        let pieces = pieces.map_while(|piece| Some(piece.ok()?.1));
+        is_flat(pieces, &self.stain, self.contrast / COARSE_CONTRAST_DIVISOR) && !unreadable
     }
 
-    /// Real glass has dark specks of a pixel or two, which only the coarse test overlooks.
     fn shows_in(&self, pixels: &Image<Rgb>) -> bool {
         is_glass(pixels, &self.stain, self.contrast)
             || self.coarseness >= 2.0
-                && self.is_coarsely_flat(shrunk_rows(pixels, self.coarseness as usize))
+                && has_only_specks(pixels, &self.stain, self.contrast, self.coarseness as u8)
     }
 }
 

@@ -4,7 +4,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::Deconvolve;
-use crate::image::{Dimensions, Image, Rgb};
+use crate::image::{Image, Rgb};
 
 /// Whether the amount of `stain` varies by at most `threshold` over the whole tile.
 ///
@@ -50,31 +50,56 @@ pub fn is_flat(
     })
 }
 
-/// The mean colours of squares of `side` pixels, a row of squares at a time. A side over 16 counts
-/// as 16, and the squares at the right and the bottom may be cut short.
-pub fn shrunk_rows(image: &Image<Rgb>, side: usize) -> impl Iterator<Item = Image<Rgb>> {
-    // Sums then fit in 16 bits.
-    let (side, width) = (side.clamp(1, 16), image.width());
-    let mut columns = vec![[0_u16; 3]; width];
-    image.pixels().chunks(side * width).map(move |band| {
-        columns.fill([0; 3]);
-        for row in band.chunks(width) {
-            for (sum, &value) in columns.as_flattened_mut().iter_mut().zip(row.as_flattened()) {
-                *sum += u16::from(value);
+/// Whether all that stands out by about `threshold` in `stain` is specks, as on real glass.
+///
+/// That holds if each square of 2 x 2 cells, of `side` pixels each, has under three quarters of a
+/// cell's worth of pixels that stand out by three quarters of the threshold. A compact object of
+/// two cells' area has well over that in one square, wherever it lies.
+pub fn has_only_specks(tile: &Image<Rgb>, stain: &Deconvolve, threshold: u8, side: u8) -> bool {
+    let side = usize::from(side.max(1));
+    dispatch!(Level::new(), simd => counts_are_small(simd, tile, stain, threshold, side))
+}
+
+#[simd]
+fn counts_are_small<S: Simd>(
+    simd: S,
+    tile: &Image<Rgb>,
+    stain: &Deconvolve,
+    threshold: u8,
+    side: usize,
+) -> bool {
+    let width = tile.width();
+    let (mut amounts, mut columns) = (vec![0; width], vec![0_u8; width]);
+    // The least amount is guessed from the first row, so that tissue is refused without a full pass.
+    stain.convert(simd, tile.row(0), &mut amounts);
+    let floor = amounts.iter().min().map_or(0, |least| least.saturating_sub(threshold / 4));
+    let level = floor.saturating_add(threshold - threshold.div_ceil(4));
+    // Each count covers two cells side by side, in the band above.
+    let mut above = vec![0; width.div_ceil(side)];
+    for band in tile.pixels().chunks(side * width) {
+        let (mut least, mut most) = (u8::MAX, u8::MIN);
+        columns.fill(0);
+        for colours in band.chunks(width) {
+            stain.convert(simd, colours, &mut amounts);
+            for (count, &amount) in columns.iter_mut().zip(&amounts) {
+                *count += u8::from(amount > level);
+                (least, most) = (least.min(amount), most.max(amount));
             }
         }
-        let rows = band.len() / width;
-        let mean = |square: &[[u16; 3]]| {
-            let add = |a: [u16; 3], b: &[u16; 3]| [a[0] + b[0], a[1] + b[1], a[2] + b[2]];
-            let share = 1.0 / (rows * square.len()) as f32;
-            square.iter().fold([0; 3], add).map(|sum| (f32::from(sum) * share + 0.5) as u8)
-        };
-        let mut means = Image::for_overwrite(Dimensions::new(width.div_ceil(side), 1));
-        for (pixel, square) in means.pixels_mut().iter_mut().zip(columns.chunks(side)) {
-            *pixel = mean(square);
+        if least < floor {
+            return false;
+        } else if most <= level {
+            above.fill(0);
+            continue;
         }
-        means
-    })
+        for (x, above) in (0..).step_by(side).zip(&mut above) {
+            let count = columns[x..width.min(x + 2 * side)].iter().map(|&n| usize::from(n)).sum();
+            if 4 * (std::mem::replace(above, count) + count) >= 3 * side * side {
+                return false;
+            }
+        }
+    }
+    true
 }
 
 #[cfg(test)]
@@ -82,6 +107,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
+    use crate::image::Dimensions;
     use crate::testing::seeded;
 
     #[test]
@@ -100,6 +126,26 @@ mod tests {
             let range = amounts.clone().max().unwrap() - amounts.min().unwrap();
             assert!(range > 20 && !is_glass(&tile, &stain, range - 1));
             assert!(is_glass(&tile, &stain, range));
+        }
+    }
+
+    #[test]
+    fn a_dark_speck_passes_for_glass_and_the_least_object_never_does() {
+        let stain = Deconvolve::new(Deconvolve::HAEMATOXYLIN, Deconvolve::EOSIN).unwrap();
+        let (glass, faint, dark) = ([243; 3], [200, 198, 223], [60, 50, 120]);
+        let threshold = (stain.unclamped(faint) - stain.unclamped(glass) - 1) as u8;
+        let with_patch = |left, top, (width, height), colour| {
+            let tile = Image::from_fn(Dimensions::new(19, 19), |x, y| {
+                let inside = (left..left + width).contains(&x) && (top..top + height).contains(&y);
+                if inside { colour } else { glass }
+            });
+            has_only_specks(&tile, &stain, threshold, 4)
+        };
+        for (left, top) in (0..12).flat_map(|left| (0..12).map(move |top| (left, top))) {
+            assert!(with_patch(left, top, (3, 3), dark));
+            for shape in [(5, 6), (4, 8), (8, 4)] {
+                assert!(!with_patch(left, top, shape, faint), "{shape:?} at {left}, {top}");
+            }
         }
     }
 }

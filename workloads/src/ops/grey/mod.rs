@@ -24,7 +24,7 @@ mod wavefront;
 pub use carve::Carve;
 pub use darkness::{Channel, Darkness};
 pub use deconvolve::Deconvolve;
-pub use glass::{is_flat, is_glass, shrunk_rows};
+pub use glass::{has_only_specks, is_flat, is_glass};
 pub use gradient::Gradient;
 pub use histogram::{Histogram, TissueHistogram};
 pub use open::Open;
