@@ -61,7 +61,7 @@ impl RuntimeOptions {
         Ok(builder.build()?)
     }
 
-    /// Opened before the work, so that a wrong path costs no run.
+    /// Tried before the work, so that a wrong path costs no run.
     pub(crate) fn trace_file(&self) -> Result<Option<OutputFile>> {
         self.trace.as_deref().map(OutputFile::create).transpose()
     }
@@ -69,7 +69,6 @@ impl RuntimeOptions {
 
 pub(crate) struct OutputFile {
     path: PathBuf,
-    file: AtomicFile,
 }
 
 impl OutputFile {
@@ -77,13 +76,15 @@ impl OutputFile {
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(|cause| OutputError::from_io(path, cause))?;
         }
-        Ok(Self { path: path.to_owned(), file: AtomicFile::create(path)? })
+        // Only a trial, so that a run that is killed leaves no partial file.
+        AtomicFile::create(path)?;
+        Ok(Self { path: path.to_owned() })
     }
 
-    pub(crate) fn write(mut self, bytes: &[u8]) -> Result<()> {
-        let written = self.file.write_all(bytes);
-        written.map_err(|cause| OutputError::from_io(&self.path, cause))?;
-        Ok(self.file.commit()?)
+    pub(crate) fn write(self, bytes: &[u8]) -> Result<()> {
+        let mut file = AtomicFile::create(&self.path)?;
+        file.write_all(bytes).map_err(|cause| OutputError::from_io(&self.path, cause))?;
+        Ok(file.commit()?)
     }
 }
 

@@ -22,6 +22,8 @@ fn wrong_usage_exits_with_2() {
         ("--set min_area", "KEY=VALUE"),
         ("--mpp nan", "from 0.05 to 5"),
         ("--tile 0", "from 64"),
+        ("--region 1,2,3", "X,Y,W,H"),
+        ("--region 0,0,0,5", "at least 1"),
         ("--memory lots", "--memory"),
         ("--format xml", "csv"),
     ] {
@@ -40,6 +42,7 @@ fn an_unusable_file_or_device_exits_with_1() {
         ("empty.tif", &["empty.tif"]),
         ("slide.tif --devices opencl:9", &["no device opencl:9", "opencl:0"]),
         ("slide.tif --pipeline absent.toml", &["absent.toml", "No such file"]),
+        ("slide.tif --region 600,0,5,5", &["slide.tif", "--region", "600 x 600"]),
         ("slide.tif --memory 1MiB", &["slide.tif", "--memory"]),
         ("slide.tif --set smoothing=2", &["`smoothing`", "2 is not a length"]),
         ("slide.tif --set smoothing=900um", &["step `smoothed`", "1800"]),

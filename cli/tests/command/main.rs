@@ -1,9 +1,12 @@
 //! The `hetra` command, run as a user would run it.
 
 mod bad_input;
+mod batches;
 mod pipelines;
 mod placement;
 mod results;
+mod resume;
+mod slides;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
