@@ -14,7 +14,8 @@
 
 namespace {
 
-constexpr int MULTIPROCESSORS = 2, BLOCKS_ON_EACH = 2;
+// More resident blocks than a warp has lanes, so that the scan hears from them through two warps.
+constexpr int MULTIPROCESSORS = 2, BLOCKS_ON_EACH = 17;
 
 std::mutex mutex;
 // Never destroyed: other threads may still be calling when the process exits.
