@@ -4,6 +4,7 @@ mod demo;
 mod devices;
 mod logging;
 mod options;
+mod output_file;
 mod progress;
 mod run;
 mod sim;

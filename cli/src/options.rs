@@ -1,9 +1,8 @@
 //! The flags that several commands share.
 
 use std::fmt::Display;
-use std::io::Write;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::Result;
@@ -13,9 +12,10 @@ use hetra::policy::{self, DefaultPolicy, Policy};
 use hetra::{DeviceList, Runtime};
 use hetra_workloads::analysis::Analysis;
 use hetra_workloads::image::Rect;
-use hetra_workloads::output::{AtomicFile, Format, OutputError};
+use hetra_workloads::output::Format;
 use hetra_workloads::recipe::Recipe;
 
+use crate::output_file::OutputFile;
 use crate::wrong_usage;
 
 /// Where work runs.
@@ -63,28 +63,7 @@ impl RuntimeOptions {
 
     /// Tried before the work, so that a wrong path costs no run.
     pub(crate) fn trace_file(&self) -> Result<Option<OutputFile>> {
-        self.trace.as_deref().map(OutputFile::create).transpose()
-    }
-}
-
-pub(crate) struct OutputFile {
-    path: PathBuf,
-}
-
-impl OutputFile {
-    pub(crate) fn create(path: &Path) -> Result<Self> {
-        if let Some(folder) = path.parent() {
-            std::fs::create_dir_all(folder).map_err(|cause| OutputError::from_io(path, cause))?;
-        }
-        // Only a trial, so that a run that is killed leaves no partial file.
-        AtomicFile::create(path)?;
-        Ok(Self { path: path.to_owned() })
-    }
-
-    pub(crate) fn write(self, bytes: &[u8]) -> Result<()> {
-        let mut file = AtomicFile::create(&self.path)?;
-        file.write_all(bytes).map_err(|cause| OutputError::from_io(&self.path, cause))?;
-        Ok(file.commit()?)
+        self.trace.as_deref().map(OutputFile::for_trace).transpose()
     }
 }
 

@@ -140,3 +140,34 @@ fn a_bad_file_exits_1_and_wrong_usage_2_and_neither_writes_anything() {
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
 }
+
+#[test]
+fn an_output_replaces_neither_an_input_nor_a_link_nor_a_pipe() {
+    let folder = folder();
+    let (folder, one_run) = (folder.path(), format!("{SMALL} --policy fcfs"));
+    for outputs in ["--csv ./w.toml", "--csv x --schedule x"] {
+        assert_eq!(hetra(folder, &format!("{one_run} {outputs}")).status.code(), Some(2));
+    }
+    assert_eq!(fs::read_to_string(folder.join("w.toml")).unwrap(), WORKLOAD);
+
+    fs::write(folder.join("target"), "old").unwrap();
+    std::os::unix::fs::symlink("target", folder.join("link")).unwrap();
+    assert!(Command::new("mkfifo").arg(folder.join("pipe")).status().unwrap().success());
+    let pipe = folder.join("pipe");
+    let reader = std::thread::spawn(move || fs::read_to_string(pipe).unwrap());
+    printed(folder, &format!("{one_run} --csv link --schedule pipe"));
+    assert!(fs::read_to_string(folder.join("target")).unwrap().starts_with("policy,"));
+    assert!(!folder.join("pipe").is_file() && reader.join().unwrap().starts_with("tile,"));
+}
+
+#[test]
+fn a_file_that_a_child_updates_in_place_makes_no_cycle() {
+    let folder = folder();
+    let dax = r#"<adag version="2.1">
+        <job id="A" name="a" runtime="1"><uses file="db" link="input" size="8"/></job>
+        <job id="B" name="b" runtime="2"><uses file="db" link="inout" size="8"/></job>
+        <child ref="B"><parent ref="A"/></child></adag>"#;
+    fs::write(folder.path().join("w.xml"), dax).unwrap();
+    let rows = rows(folder.path(), "sim --workload w.xml --platform p.toml --policy fcfs");
+    assert_eq!(rows[0]["makespan_s"], 3.0);
+}

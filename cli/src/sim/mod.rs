@@ -15,7 +15,8 @@ use hetra::policy;
 use hetra_sim::{Contender, ErrorModel, Experiment, Machine, Scenario, Source};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::options::{OutputFile, within};
+use crate::options::within;
+use crate::output_file::OutputFile;
 use crate::progress::BARS;
 use crate::{print, wrong_usage};
 
@@ -81,8 +82,10 @@ struct Outputs {
 pub(crate) fn main(args: &Args) -> Result<ExitCode> {
     let experiment = args.experiment()?;
     let Outputs { json, csv, report, plot, schedule, trace } = &args.outputs;
+    let inputs = [&args.workload, &args.platform].into_iter().flatten();
+    let mut taken = inputs.filter_map(|input| std::fs::canonicalize(input).ok()).collect();
     let [csv, report, plot, schedule, trace] = [csv, report, plot, schedule, trace]
-        .map(|path| path.as_deref().map(OutputFile::create).transpose());
+        .map(|path| path.as_deref().map(|path| OutputFile::create(path, &mut taken)).transpose());
     let (csv, report, plot, schedule, trace) = (csv?, report?, plot?, schedule?, trace?);
 
     let workload = experiment.workload.workload(experiment.seeds.start);

@@ -25,6 +25,7 @@ fn wrong_usage_exits_with_2() {
         ("--region 1,2,3", "X,Y,W,H"),
         ("--region 0,0,0,5", "at least 1"),
         ("--memory lots", "--memory"),
+        ("--trace slide.tif", "which is no trace"),
         ("--format xml", "csv"),
     ] {
         assert_refused(&desk, &format!("slide.tif {flags}"), 2, &[expected]);
