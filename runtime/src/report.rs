@@ -36,6 +36,8 @@ pub struct Usage {
     pub warm_up_tasks: u64,
     /// The total time of those.
     pub warm_up: Duration,
+    /// What the cost model expects one of them to take on a CPU core.
+    pub cpu_estimate: Duration,
     /// The total of their sizes.
     pub size: u64,
     /// The total of their outputs' bytes.

@@ -78,3 +78,11 @@ fn the_cuda_back_end_gives_the_same_table_through_any_fault_and_says_so_once() {
         assert!(found.record["faults"][0].as_str().unwrap().contains(message));
     }
 }
+
+#[test]
+fn a_run_on_a_device_can_be_simulated_on_a_machine_without_it() {
+    let desk = Desk::with_slide(300, 200);
+    desk.analyse("--devices opencl:0");
+    let printed = desk.succeed("hetra sim --workload out/slide/run.json --platform cpu-gpu 2>&1");
+    assert!(printed.contains("their times there are estimates"), "{printed}");
+}

@@ -83,10 +83,16 @@ impl Ledger {
 
     pub(super) fn take(&mut self, view: &View, registry: &Registry) -> Report {
         let platform = view.platform();
+        let cpu_estimate = |operation, size| {
+            let cpu = platform.classes().find(|&class| !view.accelerators().contains(class));
+            let estimate = cpu.and_then(|cpu| view.costs().estimate(operation, cpu, size));
+            Duration::from_nanos(estimate.unwrap_or(0))
+        };
         let usage = std::mem::take(&mut self.usage).into_iter().map(|((id, class), usage)| Usage {
             operation: view.operation(id).name.clone(),
             variant: registry.variant(id).to_owned(),
             device: platform.class(class).name.clone(),
+            cpu_estimate: cpu_estimate(id, usage.size / usage.tasks.max(1)),
             ..usage
         });
         let traffic =

@@ -146,6 +146,14 @@ impl Workload {
             format!("the times for `{name}` are unused: {} has no such device", machine.name)
         };
         notes.extend(timed.into_iter().map(unused));
+        let off_cpu =
+            |it: &&Operation| !it.seconds.is_empty() && !it.seconds.contains_key(run_record::CPU);
+        let assumed = self.operations.iter().filter(off_cpu).count();
+        if self.recorded_on.as_ref().is_some_and(|own| own.name != machine.name) && assumed > 0 {
+            notes.push(format!(
+                "{assumed} steps never ran on the CPU, so their times there are estimates"
+            ));
+        }
         notes
     }
 

@@ -9,7 +9,7 @@ use super::{Graph, Operation, Stage, Workload};
 use crate::input::{Bytes, LONGEST_SECONDS, within};
 use crate::{Device, DeviceMemory, Machine, SECOND};
 
-const CPU: &str = "cpu";
+pub(super) const CPU: &str = "cpu";
 
 #[derive(Deserialize)]
 struct Record {
@@ -51,6 +51,7 @@ struct Usage {
     seconds: f64,
     warm_up_tasks: u32,
     warm_up_seconds: f64,
+    cpu_estimate_seconds: Option<f64>,
     output_bytes: Bytes,
 }
 
@@ -139,7 +140,9 @@ impl Step {
         for (device, usage) in self.devices.iter().filter(|(_, usage)| usage.tasks > 0) {
             seconds.insert(device.clone(), check_seconds(usage.mean() * tasks / items)?);
         }
-        let recorded = if tasks > 0.0 { seconds.get(CPU).copied() } else { Some(0.0) };
+        let estimate = self.devices.values().find_map(|usage| usage.cpu_estimate_seconds);
+        let estimate = estimate.map(|each| check_seconds(each * tasks / items)).transpose()?;
+        let recorded = if tasks > 0.0 { seconds.get(CPU).copied().or(estimate) } else { Some(0.0) };
         Ok(Operation { name, seconds, recorded, cpu_only: !self.has_device_form })
     }
 }

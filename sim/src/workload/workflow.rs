@@ -1,6 +1,6 @@
 //! What the formats for recorded workflows share: jobs with a runtime, parents and files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Graph, Operation, Stage, Workload, order};
 use crate::input::{LONGEST_SECONDS, within};
@@ -26,12 +26,15 @@ pub(super) fn build(name: &str, jobs: &[Job]) -> Result<Workload, String> {
         .map_err(|position| format!("task `{}`: the id is used twice", jobs[position].id))?;
     let mut written = HashMap::new();
     let mut writers = HashMap::<_, Vec<_>>::new();
+    let mut updated = HashSet::new();
     for (position, job) in jobs.iter().enumerate() {
         for (output, &(file, _)) in job.writes.iter().enumerate() {
             if written.insert((position, file), output).is_none() {
                 writers.entry(file).or_default().push(position);
             }
         }
+        let reads = job.reads.iter().map(|&(file, _)| (position, file));
+        updated.extend(reads.filter(|read| written.contains_key(read)));
     }
 
     let mut parents = Vec::new();
@@ -46,6 +49,8 @@ pub(super) fn build(name: &str, jobs: &[Job]) -> Result<Workload, String> {
             job.parents.iter().map(find).collect::<Result<_, _>>().map_err(blame)?;
         own.sort_unstable();
         let source = |&(file, _): &(&str, u64)| match writers.get(file)?.as_slice() {
+            // A job that updates a file in place is not where it first came from.
+            &[only] if updated.contains(&(only, file)) && own.binary_search(&only).is_err() => None,
             &[only] => (only != position).then_some(only),
             all if all.len() < own.len() => {
                 all.iter().copied().find(|it| own.binary_search(it).is_ok())

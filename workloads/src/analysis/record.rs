@@ -131,6 +131,8 @@ pub struct StepUsage {
     pub warm_up_tasks: u64,
     /// The time of those.
     pub warm_up_seconds: f64,
+    /// What one of them was expected to take on a CPU core.
+    pub cpu_estimate_seconds: f64,
     /// Their sizes, in pixels.
     pub size: u64,
     /// Their outputs.
@@ -144,6 +146,7 @@ impl From<&Usage> for StepUsage {
             seconds: usage.busy.as_secs_f64(),
             warm_up_tasks: usage.warm_up_tasks,
             warm_up_seconds: usage.warm_up.as_secs_f64(),
+            cpu_estimate_seconds: usage.cpu_estimate.as_secs_f64(),
             size: usage.size,
             output_bytes: usage.output_bytes,
         }
