@@ -2,6 +2,9 @@
 
 use hetra_scheduler::{Nanos, TaskId, View, WorkerId};
 
+/// Each event looks at every candidate's inputs, which would make a wide gather quadratic.
+const MOST_INPUTS_TO_REPEAT: usize = 64;
+
 /// When a worker that is free at `free` would finish a task. Inputs are copied meanwhile.
 pub(crate) fn finish_on(task: TaskId, worker: WorkerId, free: Nanos, view: &View) -> Nanos {
     let arrival = view.now().saturating_add(view.transfer_time(task, worker));
@@ -21,10 +24,11 @@ pub(crate) struct Repeat {
 ///
 /// A task that has overrun its estimate is expected to overrun by as much again.
 pub(crate) fn repeats<'a>(idle: WorkerId, view: &'a View) -> impl Iterator<Item = Repeat> + 'a {
+    let is_narrow = move |&task: &TaskId| view.inputs(task).len() <= MOST_INPUTS_TO_REPEAT;
     let all = view.workers().flat_map(move |worker| {
         let mut free = view.now();
         let mut started = view.running_since(worker);
-        view.assigned_to(worker).map(move |task| {
+        view.assigned_to(worker).take_while(is_narrow).map(move |task| {
             free = match started.take() {
                 Some(start) => {
                     let run = view.estimate(task, view.class_of(worker)).unwrap_or(0);

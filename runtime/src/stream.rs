@@ -34,6 +34,8 @@ type Outcome<O> = Result<Arc<O>, Error>;
 ///
 /// Items are started only while results are being taken, so a slow consumer slows the producer. An
 /// item that fails gives an error, and the rest go on. Dropping the stream cancels what is left.
+///
+/// Items are drawn up to a window ahead of the results, so their source must not wait for those.
 #[must_use = "a stream does nothing until it is iterated"]
 pub struct Stream<'a, Items: Iterator<Item: Data>, O: Data> {
     runtime: &'a Runtime,
@@ -101,6 +103,8 @@ impl<'a, Items: Iterator<Item: Data>, O: Data> Stream<'a, Items, O> {
             if self.runtime.engine.is_own_thread() {
                 self.end(first, Err(Error::WaitInTask));
             } else {
+                // Like any wait, this ends a batch.
+                let _ = self.runtime.engine.update(|state| state.paused = false);
                 let woken = self.wakeups.1.recv().expect("the stream holds a sender");
                 self.check(woken);
             }

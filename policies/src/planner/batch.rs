@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use hetra_scheduler::{ClassId, Nanos, TaskId, TaskMap, View, WorkerId};
+use hetra_scheduler::{ClassId, ClassSet, Nanos, TaskId, TaskMap, View, WorkerId};
 
 use super::Plan;
 use super::timeline::Timeline;
@@ -27,6 +27,8 @@ pub(super) struct Batch<'a> {
     pub(super) workers: Vec<(WorkerId, Nanos)>,
     plans: &'a TaskMap<Plan>,
     upward_ranks: Vec<f64>,
+    /// Kept, since working them out takes as long as a task has inputs.
+    eligible: Vec<ClassSet>,
 }
 
 impl<'a> Batch<'a> {
@@ -38,7 +40,8 @@ impl<'a> Batch<'a> {
         view: &'a View<'a>,
     ) -> Self {
         let upward_ranks = tasks.iter().map(|&task| ranks.of(task, view)).collect();
-        Self { view, mean: MeanCosts::new(view), tasks, workers, plans, upward_ranks }
+        let eligible = tasks.iter().map(|&task| view.eligible_classes(task)).collect();
+        Self { view, mean: MeanCosts::new(view), tasks, workers, plans, upward_ranks, eligible }
     }
 
     pub(super) fn upward_ranks(&self) -> &[f64] {
@@ -58,7 +61,7 @@ impl<'a> Batch<'a> {
     /// A task's time on a class, or `None` if it is not eligible there. One that is eligible
     /// nowhere will fail when it is ready, and until then holds a place anywhere.
     pub(super) fn time(&self, task: usize, class: ClassId) -> Option<Nanos> {
-        let classes = self.view.eligible_classes(self.tasks[task]);
+        let classes = self.eligible[task];
         if classes.contains(class) {
             self.view.estimate(self.tasks[task], class)
         } else {

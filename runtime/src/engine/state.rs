@@ -165,8 +165,9 @@ impl State {
 
     /// Ready once every task of one account has ended.
     pub(crate) fn poll_account(&mut self, account: AccountId, waker: &Waker) -> Poll<()> {
-        let account = self.accounts.get(account);
-        if account.unfinished_tasks == 0 {
+        // Tasks that a policy declined have failed, but stay with it and are never retired.
+        let (idle, account) = (self.is_idle(), self.accounts.get(account));
+        if account.unfinished_tasks == 0 || idle {
             return Poll::Ready(());
         }
         remember(waker, &mut account.wakers);
@@ -303,6 +304,7 @@ impl State {
         self.carry_out_actions(outbox);
         if self.is_idle() {
             outbox.wakers.append(&mut self.idle_wakers);
+            self.accounts.wake_all(&mut outbox.wakers);
         }
         outbox.wakers.append(&mut self.woken);
         outbox.garbage.extend(self.garbage.drain(..));
@@ -385,7 +387,8 @@ impl State {
 }
 
 fn remember(waker: &Waker, wakers: &mut Vec<Waker>) {
-    if !wakers.iter().any(|known| known.will_wake(waker)) {
+    // A repeat only costs a spare wake-up, and a full search would make many waiters quadratic.
+    if !wakers.iter().rev().take(16).any(|known| known.will_wake(waker)) {
         wakers.push(waker.clone());
     }
 }

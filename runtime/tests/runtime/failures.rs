@@ -96,6 +96,9 @@ fn a_broken_policy_gives_errors_and_not_a_hang() {
             last = runtime.submit(&add(), (&last, &last));
         }
         assert_eq!(last.wait().unwrap_err().to_string(), expected);
+        let scope = runtime.scope();
+        let one = scope.value(1);
+        assert!(scope.submit(&add(), (&one, &one)).wait().is_err());
     }
 }
 
