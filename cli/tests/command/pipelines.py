@@ -6,9 +6,10 @@ import imagecodecs
 import numpy as np
 import tifffile
 from scipy import ndimage
-from skimage import measure, morphology
+from skimage.measure import regionprops
+from skimage.morphology import reconstruction
 
-SQUARE = np.ones((3, 3), bool)
+SQUARE: np.ndarray = np.ones((3, 3), bool)
 CROSS = ndimage.generate_binary_structure(2, 1)
 
 
@@ -31,7 +32,7 @@ def write_labels() -> None:
 
 def write_bad_labels() -> None:
     for name, rows in [("near", [70]), ("far", [2090]), ("long", range(1040))]:
-        labels = np.zeros((2100, 120), "u2")
+        labels: np.ndarray = np.zeros((2100, 120), "u2")
         labels[10:13, 10:13] = labels[rows, 10] = 5
         imagecodecs.imwrite(f"{name}.png", labels)
     imagecodecs.imwrite("small.png", labels[1:])
@@ -47,7 +48,7 @@ def check_table(path: str) -> None:
     """The table must have a row for each label, with its area, centroid and moments."""
     ids, numbers = np.unique(labels := imagecodecs.imread(path), return_inverse=True)
     table = np.genfromtxt("out/slide/objects.csv", delimiter=",", names=True)
-    regions = measure.regionprops(numbers.reshape(labels.shape))
+    regions = regionprops(numbers.reshape(labels.shape))
     names = ["area_px", "y_px", "x_px", "bbox_y_px", "bbox_x_px", "extent"]
     expected = [[r.area, *np.add(r.centroid, 0.5), *r.bbox[:2], r.extent] for r in regions]
     found = np.column_stack([table[name] for name in names])
@@ -59,13 +60,15 @@ def check_table(path: str) -> None:
 
 
 def seeded(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    return np.asarray(ndimage.binary_propagation(seeds & mask, SQUARE, mask))
+    kept: np.ndarray = ndimage.binary_propagation(seeds & mask, SQUARE, mask)
+    return kept
 
 
 def with_area(mask: np.ndarray, least: int, below: float = np.inf) -> np.ndarray:
     labels = ndimage.label(mask, SQUARE)[0]
     areas = np.bincount(labels.ravel())[labels]
-    return np.asarray(mask & (least <= areas) & (areas < below))
+    kept: np.ndarray = mask & (least <= areas) & (areas < below)
+    return kept
 
 
 def write_clumps() -> None:
@@ -81,7 +84,7 @@ def write_clumps() -> None:
     octagon = np.add.outer(*[abs(np.arange(-9, 10))] * 2) <= 14
     eroded = ndimage.grey_erosion(darkness, footprint=octagon, mode="constant", cval=255)
     opened = ndimage.grey_dilation(eroded, footprint=octagon, mode="constant", cval=0)
-    peaks = darkness - morphology.reconstruction(opened, darkness)
+    peaks = darkness - reconstruction(opened, darkness)
     seeds = with_area(ndimage.binary_fill_holes(peaks > 80), 11, 1000)
     filled = ndimage.binary_fill_holes(seeded(peaks > 45, seeds) & ~blood)
     tidied = ndimage.binary_dilation(ndimage.binary_erosion(filled, CROSS, border_value=1), CROSS)

@@ -111,7 +111,7 @@ pub(super) fn register(catalog: &mut Catalog) {
             let (ring, columns) =
                 (Ring::new(settings.whole_length("width")?)?, prefixed(settings, columns)?);
             Ok(statistics!(name, ring, |objects: Objects, free: Mask, plane: Plane|, columns)
-                .cpu_time(Linear::per_unit(1.0))
+                .cpu_time(Linear::per_unit(0.7))
                 .output_bytes(Summarize::output_memory(context.smallest_object.get()))
                 .host_scratch(Ring::SCRATCH)
                 .device_scratch(Ring::SCRATCH))
@@ -121,7 +121,7 @@ pub(super) fn register(catalog: &mut Catalog) {
         let texture = Texture::new(settings.whole_length("distance")?)?;
         let columns = prefixed(settings, texture_columns)?;
         Ok(statistics!("texture", texture, |objects: Objects, plane: Plane|, columns)
-            .cpu_time(Linear::per_unit(1.5))
+            .cpu_time(Linear::per_unit(1.0))
             .output_bytes(Texture::output_memory(context.smallest_object.get())))
     });
 }

@@ -44,7 +44,7 @@ impl<'a> Gather<'a> {
         let row = y * self.plane.width;
         let (mut at, end) = (row + columns.start, row + columns.end);
         while at < end {
-            self.levels[self.len..][..PIECE].copy_from_slice(&self.plane.piece::<PIECE>(at));
+            self.levels[self.len..][..PIECE].copy_from_slice(self.plane.piece::<PIECE>(at));
             self.len += (end - at).min(PIECE);
             at += PIECE;
             if self.len >= BATCH {
@@ -70,12 +70,17 @@ pub(super) struct Prefetched<'a> {
     pub(super) width: usize,
     /// The first row that was not fetched yet.
     warm: usize,
+    /// The last pixels, which end in its middle, and then zeros.
+    tail: Box<[u8; 2 * PIECE]>,
 }
 
 impl<'a> Prefetched<'a> {
     #[inline(always)]
     pub(super) fn new(plane: &'a Image<u8>) -> Self {
-        Self { pixels: plane.pixels(), width: plane.width(), warm: 0 }
+        let (pixels, mut tail) = (plane.pixels(), Box::new([0; 2 * PIECE]));
+        let last = &pixels[pixels.len().saturating_sub(PIECE)..];
+        tail[PIECE - last.len()..PIECE].copy_from_slice(last);
+        Self { pixels, width: plane.width(), warm: 0, tail }
     }
 
     /// Whole rows stream from memory several times faster than an object's scattered lines arrive.
@@ -90,17 +95,11 @@ impl<'a> Prefetched<'a> {
         }
     }
 
-    /// The pixels from an index on, and zeros past the end of the plane.
+    /// Up to [`PIECE`] pixels from an index on, and zeros past the end of the plane.
     #[inline(always)]
-    pub(super) fn piece<const N: usize>(&self, at: usize) -> [u8; N] {
+    pub(super) fn piece<const N: usize>(&self, at: usize) -> &[u8; N] {
         let rest = &self.pixels[at..];
-        rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
+        let padded = || self.tail[PIECE - rest.len()..].first_chunk().expect("a piece is short");
+        rest.first_chunk().unwrap_or_else(padded)
     }
-}
-
-/// Out of line, lest the compiler merge it with the usual copy into one of unknown length.
-#[cold]
-#[inline(never)]
-fn padded<const N: usize>(pixels: &[u8]) -> [u8; N] {
-    std::array::from_fn(|index| pixels.get(index).copied().unwrap_or(0))
 }

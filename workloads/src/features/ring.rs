@@ -1,6 +1,6 @@
 //! Summarizes the pixels around each object.
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, dispatch, i64x8, prelude::*, u64x8};
 use fearless_simd_macros::simd;
 use hetra::devices::{DeviceError, Program, Queue, args};
 use hetra::{Buffer, Data, Linear, OnDevice, Portable};
@@ -8,7 +8,7 @@ use hetra::{Buffer, Data, Linear, OnDevice, Portable};
 use super::gather::Gather;
 use super::objects::OBJECTS_SOURCE;
 use super::summarize::check_plane;
-use super::{Objects, Run, Select, Summaries, Summary, block_each};
+use super::{Objects, Run, Summaries, Summary, block_each};
 use crate::image::Image;
 use crate::mask::Mask;
 use crate::ops::{ParameterError, check_length};
@@ -35,7 +35,7 @@ impl Ring {
     pub const LARGEST_WIDTH: u32 = 255;
 
     /// The most that either form takes besides its result: a word for each row of a ring.
-    pub const SCRATCH: Linear = Linear::fixed(20.0 * Select::MAX_SIDE as f64);
+    pub const SCRATCH: Linear = Linear::fixed(20.0 * super::Select::MAX_SIDE as f64);
 
     /// Rings `width` pixels wide.
     pub fn new(width: u32) -> Result<Self, ParameterError> {
@@ -101,7 +101,7 @@ impl Ring {
             gather.expect_rows(rows.clone());
             let first = (shape.left as usize).saturating_sub(radius);
             for left in (first..plane.width().min(shape.right as usize + radius)).step_by(64) {
-                self.dilate(runs, left, &mut strip);
+                self.dilate(simd, runs, left, &mut strip);
                 for (y, near) in rows.clone().zip(&strip[radius.saturating_sub(top)..]) {
                     let mut ring = near & word_from(free.words().row(y), left);
                     while ring != 0 {
@@ -119,8 +119,7 @@ impl Ring {
 
     /// The object grown by the disk, as a word for each row from the radius above its top.
     #[inline(always)]
-    fn dilate(&self, runs: &[Run], left: usize, strip: &mut Vec<u64>) {
-        let before = |column: i64| if column >= 64 { !0 } else { (1u64 << column.max(0)) - 1 };
+    fn dilate<S: Simd>(&self, simd: S, runs: &[Run], left: usize, strip: &mut Vec<u64>) {
         let row_of = |run: &Run| (run.y - runs[0].y) as usize;
         strip.clear();
         strip.resize(row_of(&runs[runs.len() - 1]) + LANES * self.half_widths.len(), 0);
@@ -131,9 +130,13 @@ impl Ring {
             }
             let rows = strip[row_of(run)..].as_chunks_mut::<LANES>().0;
             for (words, reach) in rows.iter_mut().zip(&self.half_widths) {
-                *words = std::array::from_fn(|lane| {
-                    words[lane] | before(end + reach[lane]) & !before(start - reach[lane])
-                });
+                let reach = i64x8::load_array_ref(simd, reach);
+                let from = (i64x8::splat(simd, start) - reach).max(0);
+                let to = (i64x8::splat(simd, end) + reach).min(64);
+                let (ones, none) = (u64x8::splat(simd, !0), u64x8::splat(simd, 0));
+                let [low, high]: [u64x8<S>; 2] = [(from & 63).bitcast(), (-to & 63).bitcast()];
+                let span = from.simd_lt(to).select(ones << low & ones >> high, none);
+                (u64x8::load_array_ref(simd, words) | span).store_array(words);
             }
         }
     }

@@ -95,8 +95,8 @@ impl Texture {
                     |y, start, end| {
                         let (mut at, end) = (y * plane.width + start, y * plane.width + end);
                         while at < end {
-                            let first = plane.piece::<PIECE>(at.wrapping_add_signed(-offset));
-                            let second = plane.piece::<PIECE>(at);
+                            let first = *plane.piece::<PIECE>(at.wrapping_add_signed(-offset));
+                            let second = *plane.piece::<PIECE>(at);
                             for (index, listed) in cells[len..][..PIECE].iter_mut().enumerate() {
                                 *listed = cell(first[index], second[index]);
                             }

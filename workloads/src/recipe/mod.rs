@@ -96,9 +96,10 @@ impl Recipe {
 
     /// Changes a parameter, or fixes a value that the prepare stage would otherwise find.
     ///
-    /// `value` is written as in TOML, except that text needs no quotes.
+    /// `value` is written as in TOML, except that text needs no quotes and a list no brackets.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), SetError> {
-        let value = value.parse().unwrap_or_else(|_| value.into());
+        let list = value.contains(',').then(|| format!("[{value}]").parse().ok()).flatten();
+        let value = value.parse().ok().or(list).unwrap_or_else(|| value.into());
         let refuse = |cause| SetError(RecipeError::new(&self.name, cause));
         self.check_choice(name, &value).map_err(refuse)?;
         let RecipeFile { parameters, prepare, .. } = &mut self.file;

@@ -58,6 +58,8 @@ fn setting_a_prepared_value_drops_its_reduction() {
     assert!(recipe.reductions().is_empty());
     assert_eq!(recipe.parameters()["threshold"].as_integer(), Some(30));
     assert_eq!(recipe.parameters()["smoothing"].as_str(), Some("1 um"));
+    recipe.set("eosin", "0.1,1, 0").unwrap();
+    assert_eq!(recipe.parameters()["eosin"].to_string(), "[0.1, 1, 0]");
     assert!(recipe.set("smothing", "1 um").unwrap_err().to_string().contains("smoothing"));
 }
 
