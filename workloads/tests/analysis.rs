@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use hetra::{Operation, Runtime};
 use hetra_workloads::analysis::Analysis;
-use hetra_workloads::catalog::Catalog;
+use hetra_workloads::catalog::{Catalog, Reach};
 use hetra_workloads::features::{Objects, Outlines, outline};
 use hetra_workloads::image::{Dimensions, Image};
 use hetra_workloads::recipe::Recipe;
@@ -18,7 +18,10 @@ use parking_lot::Mutex;
 /// The `nuclei` pipeline with `outline` replaced.
 fn nuclei_with(outline: impl Fn(&Objects) -> Outlines + Send + Sync + 'static) -> Analysis {
     let (mut catalog, operation) = (Catalog::default(), Operation::new("outline", outline));
-    catalog.register("outline", move |_, _| Ok(operation.clone()));
+    catalog.register("outline", move |_, context| {
+        context.set_reach(Reach::Pixels(0));
+        Ok(operation.clone())
+    });
     Analysis::new(Recipe::built_in("nuclei").unwrap()).catalog(catalog)
 }
 

@@ -115,7 +115,7 @@ fn operations(bench: &mut Bench) -> Result<()> {
     let heights = time!(bench, "smooth_distance", SmoothDistance::new(0.5)?, distances);
     let slopes = time!(bench, "gradient", Gradient, stain);
     let relief = time!(bench, "carve", Carve::new(1.2)?, heights, slopes; 30);
-    let labels = time!(bench, "watershed", Watershed::new(0.6)?, relief);
+    let labels = time!(bench, "watershed", Watershed::new(0.6, 6)?, relief);
     let nuclei = time!(bench, "objects", Select::at_least(30), labels; &tile);
     time!(bench, "statistics", Summarize::intensity(), nuclei, stain);
     println!("The tile holds {} nuclei.", nuclei.len());

@@ -50,7 +50,7 @@ fn all_features_depend_on_neither_the_tiling_nor_the_device() {
 fn given_objects_are_measured_once_and_whole() {
     let desk = Desk::with_slide(700, 300);
     desk.python("write_labels");
-    let tiled = desk.analyse("--labels labels.tif --set features=all --tile 128 --set halo=5um");
+    let tiled = desk.analyse("--labels labels.tif --set features=all --tile 128");
     desk.python("check_table labels.tif");
     assert!(tiled.record["tasks"]["prepare"].is_null());
     let whole = desk.analyse("--labels labels.tif --set features=all");

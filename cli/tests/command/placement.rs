@@ -58,7 +58,7 @@ fn a_device_with_barely_room_for_one_task_still_runs_them_all() {
 #[test]
 fn the_cuda_back_end_gives_the_same_table_through_any_fault_and_says_so_once() {
     let desk = Desk::with_slide(500, 300);
-    let flags = "--tile 256 --set halo=10um --devices";
+    let flags = "--tile 256 --devices";
     let expected = desk.analyse(&format!("{flags} cpu:1")).table;
     let healthy = desk.analyse_with(CUDA_DOUBLE, &format!("{flags} cuda:0"));
     assert!(healthy.table == expected);

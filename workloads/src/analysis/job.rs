@@ -16,7 +16,7 @@ use super::tiling::Tiling;
 use super::{
     Analysis, AnalysisError, DeviceRecord, Outcome, Progress, RunRecord, StageRecord, StepRecord,
 };
-use crate::catalog::{Context, Glass};
+use crate::catalog::{Context, Glass, Reaches};
 use crate::image::{Rect, Tile};
 use crate::output::BlockStore;
 use crate::recipe::{RecipeError, Settings, TILE, Values};
@@ -47,6 +47,7 @@ pub(super) struct Job<'a> {
 pub(super) struct Stage<I, O> {
     pub(super) pipeline: Pipeline<I, O>,
     pub(super) steps: Vec<StepRecord>,
+    pub(super) reaches: Reaches,
 }
 
 impl<'a> Job<'a> {
@@ -161,6 +162,7 @@ impl<'a> Job<'a> {
         context.labels = self.census.as_ref().map(|census| census.for_tiles(tiling));
         let (mut graph, mut steps) = (PipelineBuilder::default(), Vec::new());
         let mut ports = HashMap::from([(TILE, AnyPort::from(graph.input()))]);
+        let mut reaches = Reaches::default();
         for (name, step) in recipe.steps_for(last) {
             let place = format!("step `{name}`");
             context.input_count = step.inputs.len();
@@ -170,13 +172,14 @@ impl<'a> Job<'a> {
             let inputs: Vec<_> = step.inputs.iter().map(|input| ports[input.as_str()]).collect();
             let output = graph.add_any(&operation, &inputs);
             ports.insert(name, output.map_err(|cause| recipe.error(&place, cause))?);
+            reaches.add(name, &step.inputs, context.take_reach());
             steps.push(describe(name, &operation, &step.inputs));
         }
         let output = ports[last].downcast().ok_or_else(|| {
             let (given, needed) = (ports[last].data_type(), DataType::of::<O>());
             recipe.error(&format!("step `{last}`"), format_args!("it gives {given}, not {needed}"))
         })?;
-        Ok(Stage { pipeline: graph.build(output), steps })
+        Ok(Stage { pipeline: graph.build(output), steps, reaches })
     }
 
     /// Steps are timed apart, and afresh at another scale, where their radii differ.

@@ -19,17 +19,24 @@ impl Job<'_> {
         values: &Values,
     ) -> Result<(Tiling, Stage<Tile, Block>), RecipeError> {
         let Analysis { recipe, tile, .. } = self.analysis;
-        let slide = self.slide.dimensions();
-        let (tiling, glass) = self.settings("[tiles]", recipe.tiling(), values, |settings| {
-            let halo = settings.whole_length("halo")? as usize;
-            let halo = halo + self.census.as_ref().map_or(0, |census| census.span);
-            if halo > LARGEST_HALO {
-                return Err(format!("`halo` is {halo} pixels, and may be {LARGEST_HALO}").into());
-            }
-            let tiling = Tiling { region: self.region, ..Tiling::whole(slide, *tile, halo) };
-            let glass = |settings: &mut Settings| Glass::new(settings, tiling.tile(0).core);
-            Ok((tiling, settings.optional_table("glass", glass)?))
+        let cores =
+            Tiling { region: self.region, ..Tiling::whole(self.slide.dimensions(), *tile, 0) };
+        let (stated, glass) = self.settings("[tiles]", recipe.tiling(), values, |settings| {
+            let stated = settings.optional_whole_length("halo")?.map(|halo| halo as usize);
+            let glass = |settings: &mut Settings| Glass::new(settings, cores.tile(0).core);
+            Ok((stated, settings.optional_table("glass", glass)?))
         })?;
+        // The steps give the halo, and their bounds on memory then depend on it.
+        let Stage { reaches, .. } =
+            self.stage::<Block>(recipe.final_step(), values, None, cores)?;
+        let halo = reaches.halo(stated).map_err(|cause| recipe.error("[tiles]", cause))?;
+        let halo = halo.saturating_add(self.census.as_ref().map_or(0, |census| census.span));
+        if halo > LARGEST_HALO {
+            let cause =
+                format_args!("the `halo` comes to {halo} pixels, and may be {LARGEST_HALO}");
+            return Err(recipe.error("[tiles]", cause));
+        }
+        let tiling = Tiling { halo, ..cores };
         Ok((tiling, self.stage(recipe.final_step(), values, glass, tiling)?))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hetra::{BoxError, Linear, Operation};
 
-use super::{Catalog, Context, Statistics};
+use super::{Catalog, Context, Reach, Statistics};
 use crate::features::{Objects, Select, checked_labels, given_objects, given_objects_scratch};
 use crate::image::Tile;
 use crate::slide::LabelFile;
@@ -24,6 +24,7 @@ fn given(context: &Context) -> Result<&GivenLabels, BoxError> {
 
 pub(super) fn register(catalog: &mut Catalog) {
     catalog.register("read_labels", |_, context| {
+        context.set_reach(Reach::Pixels(0));
         let file = given(context)?.file.clone();
         let scratch = Linear::fixed(file.scratch_bytes() as f64);
         Ok(Operation::fallible("read_labels", move |tile: &Tile| file.read(tile.window))
@@ -32,6 +33,8 @@ pub(super) fn register(catalog: &mut Catalog) {
             .host_scratch(scratch))
     });
     catalog.register("given_objects", |_, context| {
+        // The census widens the halo by the size of the largest object.
+        context.set_reach(Reach::Pixels(0));
         let pixels_per_object = given(context)?.pixels_per_object;
         context.smallest_object.update(|area| area.min(pixels_per_object));
         Ok(Operation::new("given_objects", given_objects)
@@ -39,6 +42,7 @@ pub(super) fn register(catalog: &mut Catalog) {
             .host_scratch(given_objects_scratch(pixels_per_object)))
     });
     catalog.register("label_column", |settings, context| {
+        context.set_reach(Reach::Pixels(0));
         let (most_gap, file) = (settings.whole_length("gap")?, given(context)?.file.clone());
         let list = move |objects: &Objects| -> Result<_, BoxError> {
             let labels = checked_labels(objects, most_gap).map_err(|shared| {

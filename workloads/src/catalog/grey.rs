@@ -3,7 +3,7 @@
 use hetra::devices::Queue;
 use hetra::{BoxError, Linear, OnDevice, Operation};
 
-use super::{Catalog, HEIGHT_BYTES, MASK_BYTES, pixel_operation};
+use super::{Catalog, HEIGHT_BYTES, MASK_BYTES, Reach, pixel_operation};
 use crate::image::{Image, Rgb};
 use crate::mask::Mask;
 use crate::ops::grey::{
@@ -21,22 +21,27 @@ pub(super) fn stains(settings: &mut Settings) -> Result<Deconvolve, BoxError> {
 }
 
 pub(super) fn register(catalog: &mut Catalog) {
-    catalog.register("deconvolve", |settings, _| {
+    catalog.register("deconvolve", |settings, context| {
+        context.set_reach(Reach::Pixels(0));
         Ok(pixel_operation!("deconvolve", stains(settings)?, |image: Image<Rgb>|,
             ns: 0.15, speedup: 30.0, bytes: GREY_BYTES))
     });
-    catalog.register("smooth", |settings, _| {
-        Ok(pixel_operation!("smooth", Smooth::new(settings.length("sigma")?)?, |image: Grey|,
+    catalog.register("smooth", |settings, context| {
+        let smooth = Smooth::new(settings.length("sigma")?)?;
+        context.set_reach(Reach::Pixels(smooth.reach()));
+        Ok(pixel_operation!("smooth", smooth, |image: Grey|,
             ns: 0.2, speedup: 30.0, bytes: GREY_BYTES))
     });
-    catalog.register("open", |settings, _| {
+    catalog.register("open", |settings, context| {
         let open = Open::new(settings.whole_length("radius")? as usize)?;
+        context.set_reach(Reach::Pixels(open.reach()));
         Ok(pixel_operation!("open", open, |image: Grey|, ns: 0.6, speedup: 20.0, bytes: GREY_BYTES))
     });
-    catalog.register("reconstruct", |settings, _| {
+    catalog.register("reconstruct", |settings, context| {
         Ok(match settings.optional_whole_length("reach")? {
             Some(reach) => {
                 let within = ReconstructWithin::new(reach as usize)?;
+                context.set_reach(Reach::Pixels(within.reach()));
                 pixel_operation!("reconstruct", within, |marker: Grey, ceiling: Grey|,
                     ns: 1.0, speedup: 15.0, bytes: GREY_BYTES)
             }
@@ -44,16 +49,24 @@ pub(super) fn register(catalog: &mut Catalog) {
                 ns: 3.0, speedup: 8.0, bytes: GREY_BYTES),
         })
     });
-    catalog.register("gradient", |_, _| {
+    catalog.register("gradient", |_, context| {
+        context.set_reach(Reach::Pixels(Gradient.reach()));
         Ok(pixel_operation!("gradient", Gradient, |image: Grey|,
             ns: 0.2, speedup: 30.0, bytes: GREY_BYTES))
     });
-    catalog.register("carve", |settings, _| {
+    catalog.register("carve", |settings, context| {
+        context.set_reach(Reach::Pixels(0));
         let depth = settings.get::<Area>("depth")?.exact_pixels(settings.mpp());
         Ok(carve(Carve::new(depth)?, settings.get("level")?))
     });
-    catalog.register("subtract", |_, _| Ok(subtract()));
-    catalog.register("threshold", |settings, _| Ok(threshold(settings.get("level")?)));
+    catalog.register("subtract", |_, context| {
+        context.set_reach(Reach::Pixels(0));
+        Ok(subtract())
+    });
+    catalog.register("threshold", |settings, context| {
+        context.set_reach(Reach::Pixels(0));
+        Ok(threshold(settings.get("level")?))
+    });
     catalog.register("histogram", |_, _| Ok(histogram()));
 }
 

@@ -2,13 +2,14 @@
 
 use hetra::{BoxError, Linear, Operation};
 
-use super::Catalog;
+use super::{Catalog, Reach};
 use crate::image::{Image, Tile};
 use crate::ops::grey::Histogram;
 use crate::recipe::Settings;
 
 pub(super) fn register(catalog: &mut Catalog) {
     catalog.register("read_grey", |settings, context| {
+        context.set_reach(Reach::Pixels(0));
         let slide = context.slide.clone();
         let scale = scale(settings, slide.grey_bits()?)?;
         let read = move |tile: &Tile| -> Result<_, BoxError> {

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use hetra::devices::Queue;
 use hetra::{BoxError, Buffer, Data, Linear, OnDevice, Operation, Portable};
 
-use super::{Catalog, Context};
+use super::{Catalog, Context, Reach};
 use crate::features::{
     Objects, Outlines, Ring, Select, Summaries, Summarize, Summary, Texture, gradient_columns,
     grey_columns, outline, stain_columns, texture_columns,
@@ -80,23 +80,31 @@ pub(super) fn register(catalog: &mut Catalog) {
         context.smallest_object.set(context.smallest_object.get().min(min_area));
         let largest = settings.optional::<Area>("max_area")?;
         let max_area = largest.map_or(u32::MAX, |area| area.pixels(settings.mpp()));
-        Ok(objects(Select { min_area, max_area }))
+        let max_radius = settings.optional_whole_length("max_radius")?;
+        context.set_reach(
+            max_radius.map_or(Reach::Unbounded, |radius| Reach::Objects(radius as usize)),
+        );
+        Ok(objects(Select { min_area, max_area, max_radius: max_radius.unwrap_or(u32::MAX) }))
     });
     catalog.register("outline", |_, context| {
+        context.set_reach(Reach::Pixels(0));
         Ok(Operation::new("outline", outline)
             .cpu_time(Linear::per_unit(0.3))
             .output_bytes(Outlines::memory(context.smallest_object.get()))
             .host_scratch(Outlines::SCRATCH))
     });
     catalog.register("stain_statistics", |settings, context| {
+        context.set_reach(Reach::Pixels(0));
         let columns = prefixed(settings, stain_columns)?;
         Ok(summary("stain_statistics", Summarize::intensity(), context, columns))
     });
     catalog.register("grey_statistics", |settings, context| {
+        context.set_reach(Reach::Pixels(0));
         let columns = prefixed(settings, grey_columns)?;
         Ok(summary("grey_statistics", Summarize::intensity(), context, columns))
     });
     catalog.register("gradient_statistics", |settings, context| {
+        context.set_reach(Reach::Pixels(0));
         let mpp = settings.mpp();
         let columns =
             prefixed(settings, move |prefix, records| gradient_columns(prefix, records, mpp))?;
@@ -108,8 +116,9 @@ pub(super) fn register(catalog: &mut Catalog) {
         [("ring_statistics", stain_columns as Columns), ("grey_ring_statistics", grey_columns)]
     {
         catalog.register(name, move |settings, context| {
-            let (ring, columns) =
-                (Ring::new(settings.whole_length("width")?)?, prefixed(settings, columns)?);
+            let width = settings.whole_length("width")?;
+            context.set_reach(Reach::Pixels(width as usize));
+            let (ring, columns) = (Ring::new(width)?, prefixed(settings, columns)?);
             Ok(statistics!(name, ring, |objects: Objects, free: Mask, plane: Plane|, columns)
                 .cpu_time(Linear::per_unit(0.7))
                 .output_bytes(Summarize::output_memory(context.smallest_object.get()))
@@ -118,6 +127,7 @@ pub(super) fn register(catalog: &mut Catalog) {
         });
     }
     catalog.register("texture", |settings, context| {
+        context.set_reach(Reach::Pixels(0));
         let texture = Texture::new(settings.whole_length("distance")?)?;
         let columns = prefixed(settings, texture_columns)?;
         Ok(statistics!("texture", texture, |objects: Objects, plane: Plane|, columns)

@@ -6,6 +6,7 @@ mod given;
 mod grey;
 mod grey_slide;
 mod measure;
+mod reach;
 mod slide;
 mod write;
 
@@ -20,6 +21,8 @@ use crate::recipe::Settings;
 use crate::slide::Slide;
 pub(crate) use given::GivenLabels;
 pub use measure::Statistics;
+pub use reach::Reach;
+pub(crate) use reach::Reaches;
 pub(crate) use slide::Glass;
 
 /// What an operation may know of the run that it is built for.
@@ -33,12 +36,32 @@ pub struct Context {
     pub(crate) labels: Option<GivenLabels>,
     /// The least area that an earlier step lets through, which bounds the number of objects.
     smallest_object: Cell<u32>,
+    reach: Cell<Reach>,
 }
 
 impl Context {
     pub(crate) fn new(slide: Arc<Slide>, blocks: Arc<BlockStore>, glass: Option<Glass>) -> Self {
         let (glass, smallest_object) = (glass.map(Arc::new), Cell::new(u32::MAX));
-        Self { slide, input_count: 0, blocks, glass, labels: None, smallest_object }
+        Self {
+            slide,
+            input_count: 0,
+            blocks,
+            glass,
+            labels: None,
+            smallest_object,
+            reach: Cell::default(),
+        }
+    }
+
+    /// States how far the operation being built looks, from which the tiles' halo is worked out.
+    /// An operation that states nothing counts as unbounded.
+    pub fn set_reach(&self, reach: Reach) {
+        self.reach.set(reach);
+    }
+
+    /// The reach of the operation that was built last.
+    pub(crate) fn take_reach(&self) -> Reach {
+        self.reach.take()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use hetra::{BoxError, Linear, Operation, Skip};
 
-use super::Catalog;
+use super::{Catalog, Reach};
 use crate::image::{Image, Rect, Rgb, Tile};
 use crate::ops::grey::{Deconvolve, has_only_specks, is_flat, is_glass};
 use crate::recipe::{Area, Settings};
@@ -63,6 +63,7 @@ impl Glass {
 
 pub(super) fn register(catalog: &mut Catalog) {
     catalog.register("read", |_, context| {
+        context.set_reach(Reach::Pixels(0));
         let (slide, glass) = (context.slide.clone(), context.glass.clone());
         let level = glass.as_ref().and_then(|glass| glass.level(&slide));
         let scratch = slide.scratch_bytes().max(level.map_or(0, Level::scratch_bytes));

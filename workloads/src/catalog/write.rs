@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use hetra::{AnyOperation, BoxError, Data, DataType, Inputs, Linear};
 
-use super::{Catalog, Context, Statistics};
+use super::{Catalog, Context, Reach, Statistics};
 use crate::features::{
     Objects, Outlines, level_columns_memory, shape_columns, shape_columns_memory,
 };
@@ -17,7 +17,10 @@ const FOOTPRINT_BYTES: Linear = Linear::per_unit(3.0);
 impl Data for Block {}
 
 pub(super) fn register(catalog: &mut Catalog) {
-    catalog.register("write", |settings, context| Ok(write(settings.mpp(), context)));
+    catalog.register("write", |settings, context| {
+        context.set_reach(Reach::Pixels(0));
+        Ok(write(settings.mpp(), context))
+    });
 }
 
 /// Takes objects, their outlines, and any number of [`Statistics`].

@@ -11,7 +11,11 @@ use crate::testing::{each_queue, small_inputs_only};
 
 fn assert_as_on_cpu(queue: &mut Queue, labels: &Image<u32>, tile: &Tile, min_area: u32) {
     let (select, summarize) = (
-        Select { min_area, max_area: if min_area == 4 { 300 } else { u32::MAX } },
+        Select {
+            min_area,
+            max_area: if min_area == 4 { 300 } else { u32::MAX },
+            max_radius: if min_area == 0 { 6 } else { u32::MAX },
+        },
         Summarize::gradient(0.6, 0.5),
     );
     let plane = plane(labels.dimensions(), min_area.into());

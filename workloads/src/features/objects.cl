@@ -2,7 +2,7 @@
 
 typedef struct {
     u64 sum_x, sum_y, sum_xx, sum_xy, sum_yy;
-    u32 area, left, right, label, first_run, run_count;
+    u32 area, left, right, top, bottom, label, first_run, run_count;
 } Shape;
 
 // As numbers, runs compare in row order.

@@ -27,6 +27,8 @@ pub struct Select {
     pub min_area: u32,
     /// The most.
     pub max_area: u32,
+    /// The farthest that a pixel may lie, along either axis, from the one that holds the centroid.
+    pub max_radius: u32,
 }
 
 impl Select {
@@ -35,7 +37,7 @@ impl Select {
 
     /// Keeps objects of `min_area` pixels or more, however large.
     pub fn at_least(min_area: u32) -> Self {
-        Self { min_area, max_area: u32::MAX }
+        Self { min_area, max_area: u32::MAX, max_radius: u32::MAX }
     }
 
     /// The objects of `tile`, from the labels of its window.
@@ -48,7 +50,7 @@ impl Select {
         let mut runs = LabelledRuns::of(labels);
         let mut areas = number_objects(&mut runs, labels.dimensions());
         let mut shapes = self.measure_kept(&mut runs, &mut areas, labels.width());
-        group_owned(&mut runs, &mut shapes, tile)
+        group_owned(&mut runs, &mut shapes, tile, self.max_radius)
     }
 
     /// The most that the result takes, on the host or a device.
@@ -133,11 +135,16 @@ fn number_objects(runs: &mut LabelledRuns, window: Dimensions) -> Buffer<u32> {
 }
 
 /// A counting sort, which leaves each object's runs in row order.
-fn group_owned(runs: &mut LabelledRuns, shapes: &mut [Shape], tile: &Tile) -> Objects {
+fn group_owned(
+    runs: &mut LabelledRuns,
+    shapes: &mut [Shape],
+    tile: &Tile,
+    max_radius: u32,
+) -> Objects {
     let mut layout = Layout { tile: *tile, objects: 0, runs: 0 };
     shapes[0].run_count = 0;
     for shape in &mut shapes[1..] {
-        if !shape.is_owned_by(tile) {
+        if !shape.is_owned_by(tile) || shape.radius() > max_radius {
             shape.run_count = 0;
         }
         shape.first_run = layout.runs as u32;

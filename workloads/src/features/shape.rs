@@ -19,6 +19,10 @@ pub(super) struct Shape {
     pub left: u32,
     /// The first column past the object.
     pub right: u32,
+    /// The first row that holds a pixel.
+    pub top: u32,
+    /// The first row past the object.
+    pub bottom: u32,
     pub label: u32,
     pub first_run: u32,
     pub run_count: u32,
@@ -34,6 +38,8 @@ impl Shape {
         area: 0,
         left: u32::MAX,
         right: 0,
+        top: u32::MAX,
+        bottom: 0,
         label: u32::MAX,
         first_run: 0,
         run_count: 0,
@@ -53,15 +59,27 @@ impl Shape {
         self.area += length as u32;
         self.left = self.left.min(run.start.into());
         self.right = self.right.max(run.end.into());
+        self.top = self.top.min(run.y);
+        self.bottom = self.bottom.max(run.y + 1);
         self.label = self.label.min(run.y * width + u32::from(run.start) + 1);
         self.run_count += 1;
     }
 
-    pub(super) fn is_owned_by(&self, Tile { core, window, .. }: &Tile) -> bool {
+    /// The column and row of the pixel that holds the centroid, which is sum / area + 1/2.
+    fn centre(&self) -> [u32; 2] {
         let area = u64::from(self.area);
-        // The centroid is sum / area + 1/2, and the core's sides are whole numbers.
-        let pixel = |sum: u64| ((2 * sum + area) / (2 * area)) as usize;
-        (core.x..core.right()).contains(&(window.x + pixel(self.sum_x)))
-            && (core.y..core.bottom()).contains(&(window.y + pixel(self.sum_y)))
+        [self.sum_x, self.sum_y].map(|sum| ((2 * sum + area) / (2 * area)) as u32)
+    }
+
+    /// How far the object extends from its centre, along either axis.
+    pub(super) fn radius(&self) -> u32 {
+        let [x, y] = self.centre();
+        (x - self.left).max(self.right - 1 - x).max(y - self.top).max(self.bottom - 1 - y)
+    }
+
+    pub(super) fn is_owned_by(&self, Tile { core, window, .. }: &Tile) -> bool {
+        let [x, y] = self.centre();
+        (core.x..core.right()).contains(&(window.x + x as usize))
+            && (core.y..core.bottom()).contains(&(window.y + y as usize))
     }
 }

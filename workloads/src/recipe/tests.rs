@@ -9,9 +9,9 @@ fn refusal(from: &str, to: &str) -> String {
 
 #[test]
 fn a_cycle_is_spelled_out_whether_through_steps_or_through_a_prepared_value() {
-    let direct = refusal(r#"inputs = ["filled"]"#, r#"inputs = ["clumps"]"#);
+    let direct = refusal(r#"inputs = ["candidates"]"#, r#"inputs = ["clumps"]"#);
     assert!(direct.starts_with("mine.toml: a cycle: "), "{direct}");
-    assert!(direct.contains("step `tidied` needs step `clumps`"), "{direct}");
+    assert!(direct.contains("step `filled` needs step `clumps`"), "{direct}");
     let through_value = refusal(r#"["peaks", "pixels"]"#, r#"["candidates", "pixels"]"#);
     assert!(
         through_value.contains("step `candidates` needs value `threshold` needs step `levels`")
@@ -21,7 +21,7 @@ fn a_cycle_is_spelled_out_whether_through_steps_or_through_a_prepared_value() {
 #[test]
 fn a_wrong_name_key_or_version_is_named() {
     for (from, to, expected) in [
-        (r#"["filled"]"#, r#"["filed"]"#, "step `tidied`: there is no step `filed`"),
+        (r#"["filled"]"#, r#"["filed"]"#, "step `clumps`: there is no step `filed`"),
         ("$smoothing", "$blur", "step `smoothed`: there is no value `blur`"),
         ("\nlevels =", "\npeaks =", "step `peaks`: that name is taken"),
         (r#"blocks = "block""#, r#"blocks = "x""#, "[assemble]: [tiles.steps] has no `x`"),

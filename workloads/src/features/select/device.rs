@@ -38,7 +38,7 @@ impl Select {
         let rows = Grid::blocks(window.height, THREADS);
         let busy_blocks = 8 * queue.info().compute_units as usize;
         let strided = Grid::blocks(busy_blocks.min(area.div_ceil(THREADS)), THREADS);
-        let Self { min_area, max_area } = *self;
+        let Self { min_area, max_area, max_radius } = *self;
         let [left, top, right, bottom] = core_in_window(tile);
         // SAFETY: a run has a pixel or more and a candidate `min_area`, so the lists have room.
         // `find_runs` lists only labels that index `slots`, and a row fits its shared memory.
@@ -49,7 +49,7 @@ impl Select {
             queue.launch(&PROGRAM, "enlist", strided, args)?;
             let args = args![runs, run_labels, slots, counts, shapes];
             queue.launch(&PROGRAM, "sum_shapes", strided, args)?;
-            let args = args![shapes, slots, counts, spans, left, top, right, bottom];
+            let args = args![shapes, slots, counts, spans, left, top, right, bottom, max_radius];
             queue.launch(&PROGRAM, "claim", strided, args)?;
         }
         let total = scan_on_device::<u64>(queue, Scan::Exclusive, spans, spans)?;

@@ -85,7 +85,7 @@ KERNEL void enlist(GLOBAL const Run* runs, GLOBAL const u32* run_labels, GLOBAL 
         u32 area = slots[label - 1];
         if (area < min_area || area > max_area) continue;
         u32 place = atomic_add(&counts->candidates, 1u);
-        Shape shape = {0, 0, 0, 0, 0, area, width, 0, label, 0, 0};
+        Shape shape = {0, 0, 0, 0, 0, area, width, 0, run_y(run), 0, label, 0, 0};
         shapes[place] = shape;
         slots[label - 1] = CANDIDATE + place;
     }
@@ -108,25 +108,26 @@ KERNEL void sum_shapes(GLOBAL const Run* runs, GLOBAL const u32* run_labels,
         atomic_add64(&shape->sum_yy, length * y * y);
         atomic_min(&shape->left, run_start(run));
         atomic_max(&shape->right, run_end(run));
+        atomic_max(&shape->bottom, run_y(run) + 1);
         atomic_add(&shape->run_count, 1u);
     }
 }
 
-// Whether sum / area + 1/2 lies in [from, to).
-DEVICE bool centroid_within(u64 sum, u64 area, u32 from, u32 to) {
-    return 2 * sum + area >= 2 * area * from && 2 * sum + area < 2 * area * to;
-}
+// The pixel that holds the centroid, which is sum / area + 1/2.
+DEVICE u32 centre_of(u64 sum, u64 area) { return (u32)((2 * sum + area) / (2 * area)); }
 
 // What an object takes of the output, so that one sum counts both objects and runs.
 DEVICE u64 share_of(GLOBAL const Shape* shape) { return (u64)1 << 32 | shape->run_count; }
 
-// Drops the candidates of other tiles, and adds the shares of the rest to their spans.
+// Drops the candidates of other tiles and the oversized, and adds the others' shares to their spans.
 KERNEL void claim(GLOBAL const Shape* shapes, GLOBAL u32* slots, GLOBAL const Counts* counts,
-                  GLOBAL u64* spans, u32 left, u32 top, u32 right, u32 bottom) {
+                  GLOBAL u64* spans, u32 left, u32 top, u32 right, u32 bottom, u32 max_radius) {
     STRIDE_OVER(i, counts->candidates) {
         GLOBAL const Shape* shape = &shapes[i];
-        if (centroid_within(shape->sum_x, shape->area, left, right) &&
-            centroid_within(shape->sum_y, shape->area, top, bottom)) {
+        u32 x = centre_of(shape->sum_x, shape->area), y = centre_of(shape->sum_y, shape->area);
+        u32 radius = max(max(x - shape->left, shape->right - 1 - x),
+                         max(y - shape->top, shape->bottom - 1 - y));
+        if (x >= left && x < right && y >= top && y < bottom && radius <= max_radius) {
             atomic_add64(&spans[(shape->label - 1) / SPAN], share_of(shape));
         } else {
             slots[shape->label - 1] = 0;

@@ -7,7 +7,7 @@ use crate::features::testing::*;
 use crate::features::{SharedLabel, checked_labels};
 
 /// The pixels of each object to keep, found one pixel at a time.
-fn plain(labels: &Image<u32>, tile: &Tile, min_area: u32) -> Vec<Vec<(u64, u64)>> {
+fn plain(labels: &Image<u32>, tile: &Tile, select: Select) -> Vec<Vec<(u64, u64)>> {
     let mut objects = BTreeMap::<u32, Vec<_>>::new();
     for (row, y) in labels.rows().zip(0..) {
         for (&label, x) in row.iter().zip(0..).filter(|&(&label, _)| label != 0) {
@@ -17,9 +17,13 @@ fn plain(labels: &Image<u32>, tile: &Tile, min_area: u32) -> Vec<Vec<(u64, u64)>
     let Tile { core, window, .. } = *tile;
     let keep = |pixels: &Vec<(u64, u64)>| {
         let mean = |sum: u64| sum as f64 / pixels.len() as f64 + 0.5;
-        let x = window.x as f64 + mean(pixels.iter().map(|pixel| pixel.0).sum());
-        let y = window.y as f64 + mean(pixels.iter().map(|pixel| pixel.1).sum());
-        pixels.len() >= min_area as usize
+        let x = mean(pixels.iter().map(|pixel| pixel.0).sum());
+        let y = mean(pixels.iter().map(|pixel| pixel.1).sum());
+        let radius =
+            pixels.iter().map(|&(u, v)| u.abs_diff(x as u64).max(v.abs_diff(y as u64))).max();
+        let (x, y) = (window.x as f64 + x, window.y as f64 + y);
+        pixels.len() >= select.min_area as usize
+            && radius <= Some(select.max_radius.into())
             && (core.x as f64..core.right() as f64).contains(&x)
             && (core.y as f64..core.bottom() as f64).contains(&y)
     };
@@ -27,9 +31,14 @@ fn plain(labels: &Image<u32>, tile: &Tile, min_area: u32) -> Vec<Vec<(u64, u64)>
 }
 
 fn assert_plain(labels: &Image<u32>, tile: &Tile, min_area: u32) {
-    let select = Select::at_least(min_area);
+    for max_radius in [5, u32::MAX] {
+        assert_selects_plainly(labels, tile, Select { max_radius, ..Select::at_least(min_area) });
+    }
+}
+
+fn assert_selects_plainly(labels: &Image<u32>, tile: &Tile, select: Select) {
     let objects = select.apply(labels, tile);
-    let expected = plain(labels, tile, min_area);
+    let expected = plain(labels, tile, select);
     assert_eq!(objects.len(), expected.len(), "{labels:?}");
     assert!(
         objects.bytes()
@@ -50,6 +59,8 @@ fn assert_plain(labels: &Image<u32>, tile: &Tile, min_area: u32) {
             area: pixels.len() as u32,
             left: columns().min().unwrap(),
             right: columns().max().unwrap() + 1,
+            top: pixels[0].1 as u32,
+            bottom: pixels[pixels.len() - 1].1 as u32 + 1,
             label: labels.get(pixels[0].0 as usize, pixels[0].1 as usize),
             ..*shape
         };
@@ -144,7 +155,7 @@ fn objects_survive_a_copy_as_bytes() {
 fn objects_above_the_largest_area_are_dropped() {
     let size = Dimensions::new(6, 6);
     let rows = labels_from(size, |x, y| (x <= y).then_some(y));
-    let objects = Select { min_area: 2, max_area: 4 }.apply(&rows, &whole(size));
+    let objects = Select { max_area: 4, ..Select::at_least(2) }.apply(&rows, &whole(size));
     assert!(objects.shapes().iter().map(|shape| shape.area).eq(2..=4));
 }
 

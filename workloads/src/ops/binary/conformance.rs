@@ -98,6 +98,7 @@ fn smooth_distance() {
 
 #[test]
 fn watershed() {
-    let watersheds = [0.6, 0.0, 0.01, 200.0].map(|depth| Watershed::new(depth).unwrap());
+    let watersheds = [(0.6, 12), (0.0, 200), (0.01, 1), (200.0, 7)]
+        .map(|(depth, radius)| Watershed::new(depth, radius).unwrap());
     compare(&watersheds, reliefs_of, Watershed::apply, Watershed::apply_on_device);
 }

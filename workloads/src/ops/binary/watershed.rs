@@ -2,11 +2,10 @@
 
 mod basins;
 mod device;
+mod saddle;
 mod slopes;
 #[cfg(test)]
 mod tests;
-
-use std::cmp::Reverse;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -14,6 +13,7 @@ use hetra::devices::{DeviceError, Program, Queue};
 use hetra::{Buffer, Linear, OnDevice};
 
 use self::basins::Basins;
+use self::saddle::Saddle;
 use self::slopes::Slopes;
 use super::segments::{find_root, paint};
 use super::{SmoothDistance, scratch};
@@ -33,23 +33,38 @@ pub(super) static WATERSHED: Program = Program::new(
 
 /// Divides the pixels of nonzero height into objects, one for each maximum deeper than a limit.
 ///
-/// Of two pixels with equal heights, the earlier in row order counts as higher. Taken from the
-/// highest to the lowest, a pixel joins the object of its highest 8-neighbour, or starts one if
-/// no neighbour is higher. Then, for each higher neighbour in row order, the neighbour's object
-/// merges with the pixel's if either rises no more than the limit above the pixel.
+/// Of two pixels with equal heights, the earlier in row order counts as higher. Every pixel joins
+/// its highest 8-neighbour, if that is higher. At a *saddle* the higher neighbours fall into groups
+/// that do not touch, and each lies on a *summit*: the connected pixels that are higher than the
+/// saddle. A saddle joins every neighbour on a minor summit, and the highest of the others.
 ///
-/// So objects are 8-connected, and every connected clump is divided whatever lies outside it.
+/// A summit is *minor* if it rises no more than the depth above the saddle, stays within a radius
+/// of it along each axis, and has at most [`Self::MOST_SUMMIT_PIXELS`]. So objects are 8-connected,
+/// and whether two pixels join is settled near them, however large their clump is.
 #[derive(Clone, Copy, Debug)]
 pub struct Watershed {
     depth: u16,
+    summit_radius: u8,
 }
 
 impl Watershed {
+    /// The area of the largest minor summit, which bounds the work at a saddle. As in `merge.cl`.
+    pub const MOST_SUMMIT_PIXELS: usize = 128;
+
     /// Keeps apart the maxima that rise more than `depth` pixels above the pass between them, on
-    /// the scale of [`SmoothDistance`].
-    pub fn new(depth: f64) -> Result<Self, ParameterError> {
+    /// the scale of [`SmoothDistance`], or that spread more than `summit_radius` pixels from it.
+    pub fn new(depth: f64, summit_radius: u32) -> Result<Self, ParameterError> {
         check_length("depth of maxima", depth, 255.0)?;
-        Ok(Self { depth: (depth * f64::from(SmoothDistance::UNITS_PER_PIXEL)).round() as u16 })
+        Ok(Self {
+            depth: (depth * f64::from(SmoothDistance::UNITS_PER_PIXEL)).round() as u16,
+            summit_radius: summit_radius.min(Self::MOST_SUMMIT_PIXELS as u32) as u8,
+        })
+    }
+
+    /// How far from an object a height can still change it.
+    pub fn reach(&self) -> usize {
+        // A saddle beside the object explores a summit, and the pixels around that.
+        usize::from(self.summit_radius) + 2
     }
 
     /// Memory taken by [`Self::apply`].
@@ -59,7 +74,7 @@ impl Watershed {
 
     /// The label image of `heights`.
     pub fn apply(&self, heights: &Image<u16>) -> Image<u32> {
-        dispatch!(Level::new(), simd => divide(simd, heights, self.depth))
+        dispatch!(Level::new(), simd => divide(simd, heights, *self))
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
@@ -73,56 +88,45 @@ impl Watershed {
         queue: &mut Queue,
         heights: &OnDevice<Image<u16>>,
     ) -> Result<OnDevice<Image<u32>>, DeviceError> {
-        device::divide(queue, heights, self.depth.into())
+        device::divide(queue, heights, *self)
     }
 }
 
-/// Follows the steepest ascent to basins, and merges those at the saddles alone.
-///
-/// That is enough: neighbours that touch each other have met higher up, where whatever was
-/// shallow enough to merge did so.
+/// Follows the steepest ascent to basins, and merges those at the saddles.
 #[simd]
-fn divide<S: Simd>(simd: S, heights: &Image<u16>, depth: u16) -> Image<u32> {
+fn divide<S: Simd>(simd: S, heights: &Image<u16>, limits: Watershed) -> Image<u32> {
     let slopes = Slopes::new(simd, heights);
     let basins = Basins::new(simd, heights, &slopes);
-    let objects = merge(simd, heights, &slopes, &basins, depth);
+    let objects = merge(simd, heights, &slopes, &basins, limits);
     let (objects, basin_of) = (&*objects, &*basins.of_segment);
     paint(simd, &slopes.foreground, &basins.segments, objects.len(), |segment| {
         objects[Basins::number(basin_of[segment])]
     })
 }
 
-/// For each basin, the one that holds its object's highest pixel.
+/// For each basin, the one that stands for its object.
 #[simd]
 fn merge<S: Simd>(
     _: S,
     heights: &Image<u16>,
     slopes: &Slopes,
     basins: &Basins,
-    depth: u16,
+    limits: Watershed,
 ) -> Buffer<u32> {
-    let (width, pixels, peaks) = (heights.width(), heights.pixels(), &*basins.peak_heights);
+    let peaks = &*basins.peak_heights;
     let mut objects = Buffer::<u32>::for_overwrite(peaks.len());
     let parents = &mut *objects;
     parents.iter_mut().zip(0..).for_each(|(parent, basin)| *parent = basin);
 
-    for &saddle in saddles_from_the_top(heights, slopes).iter() {
-        let pixel = saddle as u32 as usize;
-        let (x, y, level) = (pixel % width, pixel / width, pixels[pixel]);
-        let mut own = find_root(parents, basins.at(x, y));
-        for v in y.saturating_sub(1)..heights.height().min(y + 2) {
-            for u in x.saturating_sub(1)..width.min(x + 2) {
-                let neighbour = v * width + u;
-                if (pixels[neighbour], Reverse(neighbour)) <= (level, Reverse(pixel)) {
-                    continue;
-                }
-                let other = find_root(parents, basins.at(u, v));
-                let [lower, higher] =
-                    if peaks[own] < peaks[other] { [own, other] } else { [other, own] };
-                if peaks[lower] - level <= depth {
-                    parents[lower] = higher as u32;
-                    own = higher;
-                }
+    let mut saddle = Saddle::new(heights, limits);
+    for (y, row) in slopes.saddles.rows().enumerate() {
+        for (column, &word) in row.iter().enumerate() {
+            for x in ones(word).map(|bit| column * 64 + bit) {
+                let own = find_root(parents, basins.at(x, y)) as u32;
+                let peak_above = |u, v| peaks[basins.at(u, v)];
+                saddle.for_each_joined(x, y, peak_above, |u, v| {
+                    parents[find_root(parents, basins.at(u, v))] = own;
+                });
             }
         }
     }
@@ -130,22 +134,4 @@ fn merge<S: Simd>(
         parents[basin] = find_root(parents, basin) as u32;
     }
     objects
-}
-
-/// The saddles in descending order, with each one's pixel index in the low 32 bits.
-#[inline(always)]
-fn saddles_from_the_top(heights: &Image<u16>, slopes: &Slopes) -> Buffer<u64> {
-    let count = slopes.saddles.pixels().iter().map(|word| word.count_ones() as usize).sum();
-    let mut saddles = Buffer::for_overwrite(count);
-    let mut slots = saddles.iter_mut();
-    for (y, row) in slopes.saddles.rows().enumerate() {
-        for (column, &word) in row.iter().enumerate() {
-            for (bit, slot) in ones(word).zip(&mut slots) {
-                let pixel = y * heights.width() + column * 64 + bit;
-                *slot = u64::from(!heights.pixels()[pixel]) << 32 | pixel as u64;
-            }
-        }
-    }
-    saddles.sort_unstable();
-    saddles
 }

@@ -70,7 +70,7 @@ fn declared_scratch_is_enough() {
         let squares = &check!(DistanceTransform::new(9).unwrap(); dots);
         let heights = &check!(SmoothDistance::new(SmoothDistance::LARGEST_SIGMA).unwrap(); squares);
         check!(Carve::new(1.0).unwrap(), none; heights, grey, 9);
-        check!(Watershed::new(0.5).unwrap(); heights);
+        check!(Watershed::new(0.5, 6).unwrap(); heights);
 
         let tile = &Tile { core: size.into(), window: size.into(), slide: size };
         check!(Select::at_least(30); labels, tile);

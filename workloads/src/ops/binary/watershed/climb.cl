@@ -6,16 +6,11 @@
 #define TILE 32
 #define PITCH (TILE + 2)
 
-// No link, no edge or no pixel.
+// No link or no pixel.
 #define NONE (~0u)
 
 // The cells of a 3 x 3 neighbourhood are numbered in row order.
 #define CENTRE 4
-
-// The peaks fill a list from its end and the saddles from its start. No pixel is both.
-typedef struct {
-    u32 last_busy_round, peaks, saddles;
-} Progress;
 
 // The pixel in `cell` of the neighbourhood of `pixel`, in rows of `pitch`.
 DEVICE u32 neighbour_of(u32 pixel, u32 cell, u32 pitch) {
@@ -38,8 +33,8 @@ DEVICE bool is_saddle(u32 higher) {
 // A block for each tile, with TILE threads across. Also clears the peaks' `marks`.
 KERNEL void climb(GLOBAL const u16* RESTRICT heights, u32 width, u32 height,
                   GLOBAL u32* RESTRICT links, GLOBAL u32* RESTRICT parents,
-                  GLOBAL u32* RESTRICT marks, GLOBAL u32* RESTRICT list,
-                  GLOBAL Progress* progress) {
+                  GLOBAL u32* RESTRICT marks, GLOBAL u32* RESTRICT saddles,
+                  GLOBAL u32* saddle_count) {
     SHARED u16 relief[PITCH * PITCH];
     SHARED u16 uphill[PITCH * PITCH];
     u32 left = block_x() * TILE - 1, top = block_y() * TILE - 1, x = global_x();
@@ -62,11 +57,8 @@ KERNEL void climb(GLOBAL const u16* RESTRICT heights, u32 width, u32 height,
         }
         uphill[at] = next;
         u32 pixel = (top + row) * width + x;
-        if (is_saddle(higher)) list[atomic_add(&progress->saddles, 1u)] = pixel;
-        if (next == at) {
-            list[width * height - 1 - atomic_add(&progress->peaks, 1u)] = pixel;
-            marks[pixel] = NONE;
-        }
+        if (is_saddle(higher)) saddles[atomic_add(saddle_count, 1u)] = pixel;
+        if (next == at) marks[pixel] = NONE;
     }
     sync_block();
 

@@ -1,73 +1,68 @@
-// Merges shallow objects in rounds, as in Boruvka's algorithm.
-//
-// An *edge* joins a saddle to a higher neighbour. Edges have the order in which the definition
-// takes them. In a round, each object that rises no more than `depth` above its first edge merges
-// across it. The definition does the same when it reaches that edge, so the results agree. Each
-// round at least halves the number of such objects.
-//
-// Both kernels stride over their part of the list, with a grid of any size.
+// Joins basins at the saddles. No saddle depends on another, so they may come in any order.
 
-// Eight times the saddle, plus the neighbour's cell with the centre left out.
-DEVICE u32 make_edge(u32 saddle, u32 cell) { return saddle * 8 + cell - (cell > CENTRE); }
-DEVICE u32 saddle_of(u32 edge) { return edge / 8; }
-DEVICE u32 cell_of(u32 edge) { return edge % 8 + (edge % 8 >= CENTRE); }
+#define MOST_SUMMIT_PIXELS 128
 
-// Keeps the first edge of an object in its peak's mark, if the object is shallow there.
-DEVICE bool offer(GLOBAL const u16* heights, GLOBAL u32* marks, u32 peak, u32 edge, u32 level,
-                  u32 depth) {
-    if (heights[peak] - level > depth) return false;
-    for (u32 held = NONE;;) {
-        u32 found = atomic_cas(&marks[peak], held, edge);
-        if (found == held) return true;
-        u32 found_level = heights[saddle_of(found)];
-        if (found_level > level || (found_level == level && found < edge)) return true;
-        held = found;
-    }
+DEFINE_UNITE(unite, find_root, GLOBAL)
+
+typedef struct {
+    GLOBAL const u16* heights;
+    u32 width, height, pixel, level;
+} Saddle;
+
+// The height of the pixel in `cell` around column `x` and row `y` if it is higher than the saddle,
+// or else 0.
+DEVICE u32 if_higher(Saddle saddle, u32 x, u32 y, u32 cell) {
+    u32 u = x + cell % 3 - 1, v = y + cell / 3 - 1;
+    if (u >= saddle.width || v >= saddle.height) return 0;
+    u32 pixel = v * saddle.width + u, level = saddle.heights[pixel];
+    return level + (pixel < saddle.pixel) > saddle.level ? level : 0;
 }
 
-KERNEL void choose_edges(GLOBAL const u16* RESTRICT heights, u32 width, u32 height,
-                         GLOBAL const u32* RESTRICT links, GLOBAL u32* parents, GLOBAL u32* marks,
-                         GLOBAL u32* RESTRICT list, GLOBAL Progress* progress, u32 depth,
-                         u32 round) {
-    u32 saddles = progress->saddles;
-    for (u32 slot = global_x(); slot < saddles; slot += blocks_x() * threads_x()) {
-        u32 saddle = list[slot];
-        if (saddle == NONE) continue;
-        u32 x = saddle % width, y = saddle / width, level = heights[saddle];
-        u32 own = find_root(parents, links[saddle]);
-        bool offered = false;
+DEVICE bool is_listed(const u32* summit, u32 count, u32 pixel) {
+    while (count > 0 && summit[count - 1] != pixel) count--;
+    return count > 0;
+}
+
+// Whether the summit whose first pixel is listed is minor. Lists the pixels that it finds.
+DEVICE bool explore(Saddle saddle, u32* summit, u32* count, u32 depth, u32 radius) {
+    u32 left = saddle.pixel % saddle.width - radius, top = saddle.pixel / saddle.width - radius;
+    for (u32 explored = 0; explored < *count; explored++) {
+        u32 pixel = summit[explored], x = pixel % saddle.width, y = pixel / saddle.width;
+        if (x - left > 2 * radius || y - top > 2 * radius) return false;
         for (u32 cell = 0; cell < 9; cell++) {
-            if (x + cell % 3 - 1 >= width || y + cell / 3 - 1 >= height) continue;
-            u32 neighbour = neighbour_of(saddle, cell, width);
-            if (!is_higher(heights[neighbour], cell, level)) continue;
-            u32 other = find_root(parents, links[neighbour]);
-            if (other == own) continue;
-            offered |= offer(heights, marks, own, make_edge(saddle, cell), level, depth);
-            offered |= offer(heights, marks, other, make_edge(saddle, cell), level, depth);
+            u32 level = if_higher(saddle, x, y, cell), next = neighbour_of(pixel, cell, saddle.width);
+            if (level > saddle.level + depth) return false;
+            if (level == 0 || is_listed(summit, *count, next)) continue;
+            if (*count == MOST_SUMMIT_PIXELS) return false;
+            summit[(*count)++] = next;
         }
-        // Objects only grow, so a saddle with nothing to offer never has anything again.
-        if (!offered) list[slot] = NONE;
-        GLOBAL u32* last_busy_round = &progress->last_busy_round;
-        if (offered && peek(last_busy_round) != round) atomic_xchg(last_busy_round, round);
     }
+    return true;
 }
 
-// Leaves every peak's mark clear.
-KERNEL void merge_across_edges(GLOBAL const u16* RESTRICT heights, u32 width, u32 height,
-                               GLOBAL const u32* RESTRICT links, GLOBAL u32* parents,
-                               GLOBAL u32* RESTRICT marks, GLOBAL const u32* RESTRICT list,
-                               GLOBAL const Progress* progress) {
-    for (u32 slot = global_x(); slot < progress->peaks; slot += blocks_x() * threads_x()) {
-        u32 peak = list[width * height - 1 - slot], edge = marks[peak];
-        if (edge == NONE) continue;
-        marks[peak] = NONE;
-        u32 lower = links[saddle_of(edge)];
-        u32 higher = links[neighbour_of(saddle_of(edge), cell_of(edge), width)];
-        do {
-            u32 a = find_root(parents, lower), b = find_root(parents, higher);
-            bool a_is_higher = heights[a] + (a < b) > heights[b];
-            lower = a_is_higher ? b : a;
-            higher = a_is_higher ? a : b;
-        } while (lower != higher && atomic_cas(&parents[lower], lower, higher) != lower);
+// Strides over the saddles, with a grid of any size.
+KERNEL void merge_at_saddles(GLOBAL const u16* RESTRICT heights, u32 width, u32 height,
+                             GLOBAL const u32* RESTRICT links, GLOBAL u32* parents,
+                             GLOBAL const u32* RESTRICT saddles, GLOBAL const u32* saddle_count,
+                             u32 depth, u32 radius) {
+    for (u32 slot = global_x(); slot < *saddle_count; slot += blocks_x() * threads_x()) {
+        u32 pixel = saddles[slot], x = pixel % width, y = pixel / width;
+        Saddle saddle = {heights, width, height, pixel, heights[pixel]};
+        u32 summit[MOST_SUMMIT_PIXELS], count = 0, highest_major = pixel, highest_level = 0;
+        bool is_minor = false;
+        for (u32 cell = 0; cell < 9; cell++) {
+            u32 level = if_higher(saddle, x, y, cell), neighbour = neighbour_of(pixel, cell, width);
+            if (level == 0) continue;
+            if (!is_listed(summit, count, neighbour)) {
+                summit[0] = neighbour, count = 1;
+                is_minor = explore(saddle, summit, &count, depth, radius);
+            }
+            if (is_minor) {
+                unite(parents, links[pixel], links[neighbour]);
+            } else if (level > highest_level) {
+                highest_major = neighbour, highest_level = level;
+            }
+        }
+        unite(parents, links[pixel], links[highest_major]);
     }
 }
