@@ -29,7 +29,7 @@ fn nuclei() -> Recipe {
 
 /// The pipeline without its background step, so that whatever is dark gets into the mask.
 fn nuclei_of_any_mask() -> Recipe {
-    let mut recipe = edited(r#"inputs = ["peaks"]"#, r#"inputs = ["smoothed"]"#);
+    let mut recipe = edited(r#"inputs = ["trimmed"]"#, r#"inputs = ["smoothed"]"#);
     for (name, value) in [("threshold", "40"), ("background_radius", "0 px")] {
         recipe.set(name, value).unwrap();
     }

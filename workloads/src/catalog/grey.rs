@@ -8,7 +8,7 @@ use crate::image::{Image, Rgb};
 use crate::mask::Mask;
 use crate::ops::grey::{
     Carve, Deconvolve, Gradient, Histogram, Open, Reconstruct, ReconstructWithin, Smooth, Subtract,
-    Threshold, TissueHistogram,
+    Suppress, Threshold, TissueHistogram,
 };
 use crate::recipe::{Area, Settings};
 
@@ -62,6 +62,12 @@ pub(super) fn register(catalog: &mut Catalog) {
     catalog.register("subtract", |_, context| {
         context.set_reach(Reach::Pixels(0));
         Ok(subtract())
+    });
+    catalog.register("suppress", |settings, context| {
+        context.set_reach(Reach::Pixels(0));
+        let suppress = Suppress::new(settings.get("share")?)?;
+        Ok(pixel_operation!("suppress", suppress, |image: Grey, reference: Grey|,
+            ns: 0.1, speedup: 30.0, bytes: GREY_BYTES))
     });
     catalog.register("threshold", |settings, context| {
         context.set_reach(Reach::Pixels(0));

@@ -27,6 +27,9 @@ pub enum ParameterError {
     /// A ratio of two channels is negative, too large or not a number.
     #[error("a ratio must be from 0 to 255, but is {0}")]
     Ratio(f64),
+    /// A share is not between none and all.
+    #[error("a share must be from 0 to 1, but is {0}")]
+    Share(f64),
     /// A stain vector is zero, or has a part that is negative or not finite.
     #[error("a stain needs three optical densities, none negative and not all zero, but is {0:?}")]
     Stain([f64; 3]),

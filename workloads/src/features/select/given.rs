@@ -29,7 +29,7 @@ pub fn given_objects(labels: &Image<u32>, tile: &Tile) -> Objects {
         shape.add(Run { start: run.start, end: run.end, y }, labels.width() as u32);
         shape.label = std::mem::replace(&mut run.label, number);
     });
-    group_owned(&mut runs, &mut shapes, tile)
+    group_owned(&mut runs, &mut shapes, tile, u32::MAX)
 }
 
 /// The most that [`given_objects`] takes besides its result, if a window has at least

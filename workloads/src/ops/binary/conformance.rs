@@ -98,7 +98,7 @@ fn smooth_distance() {
 
 #[test]
 fn watershed() {
-    let watersheds = [(0.6, 12), (0.0, 200), (0.01, 1), (200.0, 7)]
+    let watersheds = [(0.6, 12), (0.0, 200), (0.01, 1), (200.0, 2)]
         .map(|(depth, radius)| Watershed::new(depth, radius).unwrap());
     compare(&watersheds, reliefs_of, Watershed::apply, Watershed::apply_on_device);
 }

@@ -18,6 +18,7 @@ mod runs;
 mod smooth;
 mod stencil;
 mod subtract;
+mod suppress;
 mod threshold;
 mod wavefront;
 
@@ -33,6 +34,7 @@ pub use reconstruct::Reconstruct;
 pub use reconstruct_within::ReconstructWithin;
 pub use smooth::Smooth;
 pub use subtract::Subtract;
+pub use suppress::Suppress;
 pub use threshold::Threshold;
 
 /// Room on a device for an operation's weights or tables.
@@ -48,6 +50,7 @@ pub(crate) static PROGRAMS: &[&hetra::devices::Program] = &[
     &open::PROGRAM,
     &smooth::PROGRAM,
     &subtract::PROGRAM,
+    &suppress::PROGRAM,
     &threshold::PROGRAM,
     &wavefront::PROGRAM,
 ];

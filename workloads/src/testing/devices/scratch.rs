@@ -69,6 +69,7 @@ fn declared_scratch_is_enough() {
         let labels = &check!(Label::new(Connectivity::Four); dots);
         let squares = &check!(DistanceTransform::new(9).unwrap(); dots);
         let heights = &check!(SmoothDistance::new(SmoothDistance::LARGEST_SIGMA).unwrap(); squares);
+        check!(Suppress::new(0.5).unwrap(); grey, grey);
         check!(Carve::new(1.0).unwrap(), none; heights, grey, 9);
         check!(Watershed::new(0.5, 6).unwrap(); heights);
 
