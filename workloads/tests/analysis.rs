@@ -113,5 +113,5 @@ fn accuracy_on_monuseg() {
         println!("mean AJI on {} {part} images: {mean:.3}", scores.len());
         mean
     });
-    assert!(test >= 0.557, "{test}");
+    assert!(test >= 0.569, "{test}");
 }

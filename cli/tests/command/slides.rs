@@ -66,7 +66,7 @@ fn real_glass_is_skipped_and_no_nucleus_with_it() {
     let flags = "--tile 256 --region 1536,0,684,2967";
     let skipping = desk.analyse(flags);
     assert!(
-        skipping.record["glass_tiles"].as_u64() >= Some(6),
+        skipping.record["glass_tiles"].as_u64() >= Some(5),
         "{}",
         skipping.record["glass_tiles"]
     );

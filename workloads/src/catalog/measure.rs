@@ -128,6 +128,7 @@ pub(super) fn register(catalog: &mut Catalog) {
     }
     catalog.register("texture", |settings, context| {
         context.set_reach(Reach::Pixels(0));
+        context.has_texture.set(true);
         let texture = Texture::new(settings.whole_length("distance")?)?;
         let columns = prefixed(settings, texture_columns)?;
         Ok(statistics!("texture", texture, |objects: Objects, plane: Plane|, columns)

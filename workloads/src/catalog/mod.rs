@@ -36,6 +36,8 @@ pub struct Context {
     pub(crate) labels: Option<GivenLabels>,
     /// The least area that an earlier step lets through, which bounds the number of objects.
     smallest_object: Cell<u32>,
+    /// Whether an earlier step measures texture, which has the most columns.
+    has_texture: Cell<bool>,
     reach: Cell<Reach>,
 }
 
@@ -49,6 +51,7 @@ impl Context {
             glass,
             labels: None,
             smallest_object,
+            has_texture: Cell::default(),
             reach: Cell::default(),
         }
     }

@@ -46,7 +46,8 @@ fn write(mpp: f64, context: &Context) -> AnyOperation {
         )?)
     };
     let min_area = context.smallest_object.get();
-    let levels = std::iter::repeat_n(level_columns_memory(min_area), input_count - 2);
+    let one_plane = level_columns_memory(min_area, context.has_texture.get());
+    let levels = std::iter::repeat_n(one_plane, input_count - 2);
     let table: Linear = levels.chain([shape_columns_memory(min_area)]).sum();
     let findings: Linear = [table, FOOTPRINT_BYTES].into_iter().sum();
     AnyOperation::new("write", types, save)

@@ -21,8 +21,10 @@ use crate::table::{Column, Values};
 const NAMES_BYTES: f64 = 4096.0;
 
 /// The most that the columns from one plane take, for objects of `min_area` or more.
-pub fn level_columns_memory(min_area: u32) -> Linear {
-    per_object(texture::FEATURES.len() * size_of::<f32>(), min_area).plus(NAMES_BYTES)
+pub fn level_columns_memory(min_area: u32, may_be_texture: bool) -> Linear {
+    // A gradient has one column besides its statistics.
+    let columns = if may_be_texture { texture::FEATURES.len() } else { levels::STATISTICS + 1 };
+    per_object(columns * size_of::<f32>(), min_area).plus(NAMES_BYTES)
 }
 
 /// A column for each name, from a row of values for each object.

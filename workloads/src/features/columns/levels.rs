@@ -7,7 +7,7 @@ use crate::features::summarize::slope_per_level;
 use crate::ops::grey::Deconvolve;
 use crate::table::Column;
 
-const STATISTICS: usize = 9;
+pub(super) const STATISTICS: usize = 9;
 
 /// The statistics of a plane from [`Deconvolve`], in columns whose names start with `prefix`.
 pub fn stain_columns(prefix: &str, summaries: &[Summary]) -> Vec<Column> {

@@ -226,7 +226,7 @@ fn columns_fit_their_stated_memory() {
         .extend(texture_columns("t", &Texture::new(1).unwrap().apply(&objects, &plane(size, 0))));
     let taken: usize = columns.iter().map(bytes).sum();
     let stated = shape_columns_memory(1).whole(size.padded_area() as u64) as usize
-        + level_columns_memory(1).whole(size.padded_area() as u64) as usize;
+        + level_columns_memory(1, true).whole(size.padded_area() as u64) as usize;
     assert_eq!(taken + 2 * NAMES_BYTES as usize, stated);
 }
 
