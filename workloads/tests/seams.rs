@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
-use hetra::Runtime;
-use hetra_workloads::analysis::{Analysis, AnalysisError, Outcome};
+use hetra::{BoxError, Runtime};
+use hetra_workloads::analysis::{Analysis, Outcome};
 use hetra_workloads::image::{Dimensions, Image, Rgb};
 use hetra_workloads::output::Format;
 use hetra_workloads::recipe::Recipe;
@@ -36,7 +36,7 @@ fn nuclei_of_any_mask() -> Recipe {
     recipe
 }
 
-fn run(analysis: Analysis, slide: &Path) -> Result<(Outcome, String), AnalysisError> {
+fn run(analysis: Analysis, slide: &Path) -> Result<(Outcome, String), BoxError> {
     let runtime = Runtime::builder().devices("cpu:2".parse().unwrap()).build().unwrap();
     let out = tempfile::tempdir().unwrap();
     let outcome = analysis.formats([Format::Csv]).run(&runtime, slide, &out, |_| {})?;
