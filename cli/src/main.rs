@@ -40,6 +40,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
+    hetra::devices::return_large_blocks();
     logging::start();
     let outcome = match command {
         Command::Demo(args) => demo::main(args),

@@ -1,0 +1,22 @@
+//! Keeps the process's resident memory close to what it uses.
+
+/// Has the C allocator give each freed block of 1 MiB or more back to the system. Call it at the
+/// start of a program whose memory limit matters: it affects the whole process.
+///
+/// By default glibc learns to keep blocks of up to 32 MiB in each thread's heap, where those that
+/// the runtime's pool has let go stay resident.
+pub fn return_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use std::ffi::c_int;
+
+        const M_TRIM_THRESHOLD: c_int = -1;
+        const M_MMAP_THRESHOLD: c_int = -3;
+        // SAFETY: this is its signature in malloc.h. It takes no pointer, and locks the heap.
+        unsafe extern "C" {
+            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+        }
+        mallopt(M_MMAP_THRESHOLD, 1 << 20);
+        mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    }
+}
