@@ -71,7 +71,7 @@ pub enum AnalysisError {
         /// The tile or sample that it worked on, if any.
         tile: Option<Rect>,
         /// What went wrong.
-        error: hetra::Error,
+        error: Box<hetra::Error>,
     },
 }
 
@@ -88,7 +88,7 @@ impl AnalysisError {
         }
         match error {
             hetra::Error::TooLarge { needed, limit } => Self::Memory { path, needed, limit },
-            error => Self::Task { path, tile, error },
+            error => Self::Task { path, tile, error: Box::new(error) },
         }
     }
 }
