@@ -44,7 +44,7 @@ fn plain_watershed(heights: &Image<u16>, limits: Watershed) -> Vec<u32> {
         let is_near_and_low = |&other: &usize| {
             let across = (other % size.width).abs_diff(pixel % size.width);
             let down = (other / size.width).abs_diff(pixel / size.width);
-            across.max(down) <= limits.summit_radius.into()
+            across.max(down) <= usize::from(limits.summit_radius)
                 && pixels[other] - pixels[pixel] <= limits.depth
         };
         let higher: Vec<_> = around(size, pixel).filter(|&other| is_higher(other)).collect();
