@@ -43,7 +43,8 @@ pub(crate) struct RuntimeOptions {
 impl RuntimeOptions {
     pub(crate) fn start(&self) -> Result<Runtime> {
         let policy = policy::by_name(&self.policy)?;
-        let mut builder = Runtime::builder().policy(policy).trace(self.trace.is_some());
+        // Every report shows a timeline.
+        let mut builder = Runtime::builder().policy(policy).trace(true);
         if let Some(devices) = &self.devices {
             builder = builder.devices(devices.clone());
         }

@@ -63,7 +63,8 @@ pub(crate) fn analyse(
         Event::Progress(progress) => bars.show(index, progress),
         Event::Finished(mut outcome) => {
             bars.end(index);
-            outcome.trace.take().into_iter().for_each(|part| trace.append(part));
+            let wanted = outcome.trace.take().filter(|_| trace_file.is_some());
+            wanted.into_iter().for_each(|part| trace.append(part));
             if !options.json && printed.is_ok() {
                 let describe = if slides.len() == 1 { summary::in_full } else { summary::in_brief };
                 printed = BARS.suspend(|| print(&describe(&slides[index], &outcome)));

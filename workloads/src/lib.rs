@@ -11,6 +11,7 @@ pub mod mask;
 pub mod ops;
 pub mod output;
 pub mod recipe;
+mod report;
 pub mod slide;
 pub mod synthetic;
 pub mod table;

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod batches;
+mod formats;
 mod pipelines;
 mod placement;
 mod results;

@@ -165,11 +165,11 @@ impl<'a> Job<'a> {
         let mut reaches = Reaches::default();
         for (name, step) in recipe.steps_for(last) {
             let place = format!("step `{name}`");
-            context.input_count = step.inputs.len();
+            let inputs: Vec<_> = step.inputs.iter().map(|input| ports[input.as_str()]).collect();
+            context.inputs = inputs.iter().map(|port| port.data_type()).collect();
             let build = |settings: &mut Settings| catalog.build(&step.op, settings, &context);
             let operation = self.settings(&place, &step.settings, values, build)?;
             let operation = operation.variant(&self.variant(name));
-            let inputs: Vec<_> = step.inputs.iter().map(|input| ports[input.as_str()]).collect();
             let output = graph.add_any(&operation, &inputs);
             ports.insert(name, output.map_err(|cause| recipe.error(&place, cause))?);
             reaches.add(name, &step.inputs, context.take_reach());

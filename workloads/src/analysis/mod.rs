@@ -64,7 +64,7 @@ pub enum Progress {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// The folder that holds `objects.csv` and `run.json`.
+    /// The folder that holds the results and `run.json`.
     pub folder: PathBuf,
     /// What `run.json` says.
     pub record: RunRecord,

@@ -14,7 +14,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hetra::{AnyOperation, BoxError, Linear};
+use hetra::{AnyOperation, BoxError, DataType, Linear};
 
 use crate::output::BlockStore;
 use crate::recipe::Settings;
@@ -29,8 +29,8 @@ pub(crate) use slide::Glass;
 pub struct Context {
     /// The slide.
     pub slide: Arc<Slide>,
-    /// The number of inputs that the step names.
-    pub input_count: usize,
+    /// The types of the inputs that the step names.
+    pub inputs: Vec<DataType>,
     blocks: Arc<BlockStore>,
     glass: Option<Arc<Glass>>,
     pub(crate) labels: Option<GivenLabels>,
@@ -46,7 +46,7 @@ impl Context {
         let (glass, smallest_object) = (glass.map(Arc::new), Cell::new(u32::MAX));
         Self {
             slide,
-            input_count: 0,
+            inputs: Vec::new(),
             blocks,
             glass,
             labels: None,

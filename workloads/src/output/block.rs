@@ -10,9 +10,11 @@
 //! | | For each column: its kind (1), its name's length (8), its name in UTF-8, its values |
 //! | | For each row: its object's number of runs (4) |
 //! | | For each run: its row, first column and end (4 each) |
+//! | | For each picture: its step, x, y, width and height (8 each), and its RGB pixels |
 //! | 4 | The CRC-32 of all of the above |
 
-use super::{Findings, Footprints, SlideRun};
+use super::{Findings, Footprints, Picture, SlideRun};
+use crate::image::Rect;
 use crate::table::{Column, Table, Values};
 
 const MAGIC: [u8; 4] = *b"HTRB";
@@ -35,10 +37,11 @@ pub enum DecodeError {
 }
 
 /// The findings as a block.
-pub fn encode(Findings { table, footprints }: &Findings) -> Vec<u8> {
+pub fn encode(Findings { table, footprints, pictures }: &Findings) -> Vec<u8> {
     let (rows, columns) = (table.rows(), table.columns.len());
-    let mut bytes =
-        Vec::with_capacity((columns + 1) * (rows * 5 + 64) + size_of_val(&footprints.runs[..]));
+    let pixels: usize = pictures.iter().map(|picture| 3 * picture.pixels.len() + 64).sum();
+    let runs = size_of_val(&footprints.runs[..]);
+    let mut bytes = Vec::with_capacity((columns + 1) * (rows * 5 + 64) + runs + pixels);
     bytes.extend(MAGIC);
     bytes.extend(VERSION.to_le_bytes());
     bytes.extend((rows as u64).to_le_bytes());
@@ -53,6 +56,10 @@ pub fn encode(Findings { table, footprints }: &Findings) -> Vec<u8> {
     }
     append(&mut bytes, &footprints.counts, u32::to_le_bytes);
     append(&mut bytes, bytemuck::cast_slice(&footprints.runs), u32::to_le_bytes);
+    for &Picture { step, place: Rect { x, y, width, height }, ref pixels } in pictures {
+        append(&mut bytes, &[step, x, y, width, height], |number| (number as u64).to_le_bytes());
+        bytes.extend(pixels.as_flattened());
+    }
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     bytes
 }
@@ -109,7 +116,18 @@ impl Unread<'_> {
             SlideRun { y, start, end }
         })?;
         let footprints = Footprints { counts, runs };
-        self.0.is_empty().then_some(Findings { table: Table { columns }, footprints })
+        let mut pictures = Vec::new();
+        while !self.0.is_empty() {
+            pictures.push(self.picture()?);
+        }
+        Some(Findings { table: Table { columns }, footprints, pictures })
+    }
+
+    fn picture(&mut self) -> Option<Picture> {
+        let (step, x, y) = (self.count()?, self.count()?, self.count()?);
+        let place = Rect { x, y, width: self.count()?, height: self.count()? };
+        let pixels = self.values(place.width.checked_mul(place.height)?, |pixel| pixel)?;
+        Some(Picture { step, place, pixels })
     }
 
     fn column(&mut self, rows: usize) -> Option<Column> {
@@ -170,11 +188,18 @@ mod tests {
         let column = Column { name: "a".into(), values: Values::Floats(vec![f32::NAN]) };
         let runs = vec![SlideRun { y: 7, start: 8, end: 9 }];
         let footprints = Footprints { counts: vec![1], runs };
-        let block = encode(&Findings { table: Table { columns: vec![column] }, footprints });
+        let place = Rect { x: 2, y: 3, width: 1, height: 1 };
+        let pictures = vec![Picture { step: 4, place, pixels: vec![*b"RGB"] }];
+        let block =
+            encode(&Findings { table: Table { columns: vec![column] }, footprints, pictures });
         let one = [1, 0, 0, 0, 0, 0, 0, 0];
         let content = [&b"HTRB\x01\0\0\0"[..], &one, &one, &[2], &one, b"a\0\0\xC0\x7F"].concat();
         let footprints = [1, 7, 8, 9].map(u32::to_le_bytes).concat();
-        assert_eq!(block[..block.len() - 4], [content, footprints].concat());
+        let picture = [4, 2, 3, 1, 1].map(u64::to_le_bytes).concat();
+        assert_eq!(
+            block[..block.len() - 4],
+            [content, footprints, picture, b"RGB".into()].concat()
+        );
         assert_eq!(encode(&decode(&block).unwrap()), block);
     }
 

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::Picture;
 use crate::features::Objects;
 use crate::table::Table;
 
@@ -12,13 +13,15 @@ pub struct Findings {
     pub table: Table,
     /// The pixels of the same objects, in the same order.
     pub footprints: Footprints,
+    /// An overview of the tile and then some crops, or nothing.
+    pub pictures: Vec<Picture>,
 }
 
 impl From<Table> for Findings {
     /// Rows whose objects have no pixels.
     fn from(table: Table) -> Self {
         let footprints = Footprints { counts: vec![0; table.rows()], runs: Vec::new() };
-        Self { table, footprints }
+        Self { table, footprints, pictures: Vec::new() }
     }
 }
 

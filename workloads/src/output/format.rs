@@ -6,9 +6,15 @@ use std::str::FromStr;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Format {
-    /// The table as text.
+    /// The table, typed and compact.
     #[default]
+    Parquet,
+    /// The table as text.
     Csv,
+    /// Outlines with their measurements, for QuPath.
+    GeoJson,
+    /// An image whose pixels are the table's ids.
+    Labels,
 }
 
 /// A name that no [`Format`] has.
@@ -18,19 +24,25 @@ pub struct UnknownFormat(String);
 
 impl Format {
     /// Every format.
-    pub const ALL: &[Self] = &[Self::Csv];
+    pub const ALL: &[Self] = &[Self::Parquet, Self::Csv, Self::GeoJson, Self::Labels];
 
     /// The name that `--format` takes.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Parquet => "parquet",
             Self::Csv => "csv",
+            Self::GeoJson => "geojson",
+            Self::Labels => "labels",
         }
     }
 
     /// The name of its file.
     pub fn file_name(self) -> &'static str {
         match self {
+            Self::Parquet => "objects.parquet",
             Self::Csv => "objects.csv",
+            Self::GeoJson => "objects.geojson.gz",
+            Self::Labels => "labels.ome.tif",
         }
     }
 }

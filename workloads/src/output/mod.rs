@@ -1,6 +1,6 @@
-//! Saves each tile's table as it finishes, and writes the final files.
+//! Saves each tile's findings as it finishes, and writes the final files.
 //!
-//! Tiles finish in any order, so their tables wait in a [`BlockStore`]. They are then loaded in
+//! Tiles finish in any order, so their [`Findings`] wait in a [`BlockStore`]. They are then loaded in
 //! tile order, encoded in parallel, and appended to an [`AtomicFile`].
 
 mod atomic_file;
@@ -8,6 +8,11 @@ pub mod block;
 pub mod csv;
 mod findings;
 mod format;
+pub(crate) mod geojson;
+pub(crate) mod labels;
+pub(crate) mod parquet;
+mod picture;
+pub(crate) mod polygons;
 mod store;
 
 use std::io;
@@ -16,6 +21,8 @@ use std::path::{Path, PathBuf};
 pub use atomic_file::AtomicFile;
 pub use findings::{Findings, Footprints, SlideRun};
 pub use format::{Format, UnknownFormat};
+pub use picture::Picture;
+pub(crate) use picture::in_steps;
 pub use store::{Block, BlockStore, Part};
 
 /// Why results could not be saved.
