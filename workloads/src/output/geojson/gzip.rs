@@ -201,7 +201,7 @@ mod tests {
     #[test]
     fn zlib_reads_back_any_bytes_with_phrases_of_any_length_and_distance() {
         let mut random = crate::testing::seeded(1);
-        let mut expected = Vec::new();
+        let mut expected = Vec::<u8>::new();
         let parts = [0, 1, 30, 3000, 30_000].map(|steps| {
             let mut compressor = Compressor::new();
             let mut phrases = Vec::from_iter((0..600).map(|length| {
