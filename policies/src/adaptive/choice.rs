@@ -1,7 +1,8 @@
 //! One worker's choice among the ready tasks.
 
-use hetra_scheduler::{ClassId, Nanos, TaskId, View, WorkerId};
+use hetra_scheduler::{ClassId, MemoryId, Nanos, TaskId, View, WorkerId};
 
+use super::links::download_time;
 use super::plan::Fit;
 use super::trials::Trial;
 use super::{Adaptive, Part};
@@ -9,7 +10,7 @@ use crate::forecast::finish_on;
 use crate::lanes::{Lane, Ready, fastest};
 
 // A task's score is its efficiency, from 0 to 1, plus these weights times what they are named for.
-// They were fitted in the simulator, and halving or doubling any of them changes little.
+// They were fitted in the simulator.
 /// Of the class's share of the operation in the plan.
 const SHARE: f64 = 0.1;
 /// Of the path after the task over the horizon, and of the square of that.
@@ -28,6 +29,8 @@ const STRETCH: f64 = 1.3;
 const STRETCH_BY_WEIGHT: f64 = 0.25;
 /// Each task ahead in a lane counts as this many, for those in other lanes.
 const QUEUEING: f64 = 1.5;
+/// A device with less of the machine's power than this takes only what it does faster than a core.
+const LEAST_WEIGHT: f64 = 1.0 / 16.0;
 /// How many tasks behind a lane's head are looked at for inputs that are at hand.
 const DEPTH: usize = 4;
 /// Once a task has been found among this many lanes, the search ends.
@@ -44,6 +47,7 @@ pub(super) struct Choice<'a> {
     horizon: f64,
     /// A task is late if the path after it would end later than this.
     deadline: Nanos,
+    trust_in_plan: f64,
     best: Option<Candidate>,
 }
 
@@ -68,6 +72,8 @@ impl<'a> Choice<'a> {
             let stretch = STRETCH * (1.0 + STRETCH_BY_WEIGHT * policy.plan.weight(class));
             (span.max(path), (span * stretch).max(path))
         };
+        // Only a stream is known to fall into items that could each stay in one place.
+        let weighs_links = view.more_to_come() && policy.omitted.keeps(Part::Transfers);
         Self {
             policy,
             view,
@@ -76,6 +82,7 @@ impl<'a> Choice<'a> {
             free: view.free_at(worker),
             horizon: horizon.max(1.0),
             deadline: view.now().saturating_add(room as Nanos),
+            trust_in_plan: if weighs_links { policy.links.trust_in_plan() } else { 1.0 },
             best: None,
         }
     }
@@ -123,6 +130,9 @@ impl<'a> Choice<'a> {
     #[inline]
     fn consider(&mut self, lane: &Lane, ready: Ready, ahead: usize) -> Option<Nanos> {
         let score = self.score(lane, ready)?;
+        if self.trial(lane) == Trial::No && self.costs_more_than_it_saves(ready.task) {
+            return None;
+        }
         let finish = finish_on(ready.task, self.worker, self.free, self.view);
         let tail = match ready.rank() {
             0 => 0,
@@ -156,7 +166,7 @@ impl<'a> Choice<'a> {
                 *score > best.score || *score == best.score && ready < best.ready
             })
         };
-        let merit = fit.efficiency + SHARE * fit.share;
+        let merit = 1.0 + self.trust_in_plan * (fit.efficiency + SHARE * fit.share - 1.0);
         Some(merit + bonus).filter(wins)?;
         Some(merit * self.useful_share(ready.task) + bonus).filter(wins)
     }
@@ -174,6 +184,29 @@ impl<'a> Choice<'a> {
         let lost = stall as f64 + HIDDEN_COPY * transfer as f64;
         let run = view.estimate(task, self.class).unwrap_or(1) as f64;
         run / (run + lost)
+    }
+
+    /// Whether a faster worker would wait longer for a task's output than it would take to run it,
+    /// or the device is too weak to be worth the risk of any wait.
+    /// When nothing else is under way the task is taken all the same, so that the work goes on.
+    #[inline]
+    fn costs_more_than_it_saves(&self, task: TaskId) -> bool {
+        let view = self.view;
+        self.minds_transfers() && {
+            let fastest = fastest(task, view);
+            let too_weak = || {
+                view.platform().memory_of(self.worker) != MemoryId::HOST
+                    && self.policy.plan.weight(self.class) < LEAST_WEIGHT
+                    && view.speedup(task, self.class) < 1.0
+            };
+            let too_far = || {
+                download_time(task, self.worker, view) > fastest
+                    && view.missing_bytes(task, self.worker) > 0
+            };
+            view.estimate(task, self.class) > Some(fastest)
+                && (too_weak() || too_far())
+                && !view.is_at_rest()
+        }
     }
 
     /// Whether a different kind of worker would finish a task sooner, after `ahead` others like it.

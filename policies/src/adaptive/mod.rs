@@ -2,10 +2,12 @@
 //!
 //! - `plan` solves the area program now and then, to learn which class should do which operation.
 //! - `choice` scores the ready tasks for one worker, and declines those that it would finish late.
+//! - `links` tells when copies are so dear that the plan should give way to locality.
 //! - `trials` has a class try an operation that it would not otherwise be seen to run.
 //! - `script` follows a whole-graph planner where a rehearsal shows that to be quicker.
 
 mod choice;
+mod links;
 mod plan;
 mod script;
 mod trials;
@@ -17,6 +19,7 @@ use hetra_scheduler::{ClassId, Nanos, Policy, TaskId, View, WorkerId};
 use crate::forecast::repeats;
 use crate::lanes::{Lanes, fastest};
 use choice::Choice;
+use links::LinkPressure;
 use plan::Plan;
 use script::Script;
 use trials::Trials;
@@ -73,6 +76,7 @@ pub struct Adaptive {
     inboxes: Vec<VecDeque<TaskId>>,
     lanes: Lanes,
     plan: Plan,
+    links: LinkPressure,
     trials: Trials,
     script: Script,
     /// The soonest that the work can end, given the tasks that were handed out.
@@ -121,6 +125,7 @@ impl Adaptive {
         let (task, path_end) = Choice::new(self, worker, view).best()?;
         self.path_end = self.path_end.max(path_end);
         self.plan.count_task();
+        self.links.note(task, worker, view);
         self.trials.note(view.operation_of(task), view.class_of(worker), view);
         Some(task)
     }

@@ -11,8 +11,10 @@ const FADING: f64 = 0.9;
 
 /// A plan lasts until one in this many of the tasks in sight has been handed out.
 const PLANS: usize = 16;
-/// While a stream flows its mix changes slowly, and a plan lasts for at least this many tasks.
+/// While a stream flows its mix changes slowly, and a plan lasts for at least this many tasks,
+/// or for the larger number if no estimate was revised during the plan before.
 const STREAM_INTERVAL: usize = 32;
+const SETTLED_INTERVAL: usize = 96;
 
 /// How well an operation suits a class.
 #[derive(Clone, Copy)]
@@ -57,6 +59,7 @@ pub(super) struct Plan {
     span: f64,
     made_at: Nanos,
     more_to_come: bool,
+    revisions: u64,
     /// The number of tasks to hand out before planning again.
     credit: usize,
 }
@@ -134,7 +137,13 @@ impl Plan {
             }
         }
         self.adopt(&AreaBound::solve(&self.workers, &work), view);
-        let least = if self.more_to_come { STREAM_INTERVAL } else { 1 };
+        let revisions = view.costs().revisions();
+        let settled = std::mem::replace(&mut self.revisions, revisions) == revisions;
+        let least = match (self.more_to_come, settled) {
+            (false, _) => 1,
+            (true, false) => STREAM_INTERVAL,
+            (true, true) => SETTLED_INTERVAL,
+        };
         self.credit = (view.task_count().max(self.arrivals.len()) / PLANS).max(least);
     }
 
