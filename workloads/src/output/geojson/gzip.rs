@@ -222,6 +222,15 @@ mod tests {
         write(&mut file, parts.into_iter()).unwrap();
         flate2::read::GzDecoder::new(&file[..]).read_to_end(&mut text).unwrap();
         assert!(text == expected);
-        assert!(file.len() < text.len());
+    }
+
+    #[test]
+    fn a_repeated_key_and_eight_digits_take_under_seven_bytes() {
+        let (mut compressor, mut key) = (Compressor::new(), Phrase::new(",\"perimeter_um\":"));
+        for number in 10_000_000..10_001_000 {
+            compressor.phrase(&mut key);
+            compressor.text(number.to_string().as_bytes());
+        }
+        assert!(compressor.finish().bytes.len() < 7000);
     }
 }
