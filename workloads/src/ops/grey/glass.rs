@@ -4,7 +4,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::Deconvolve;
-use crate::image::{Image, Rgb};
+use crate::image::{Image, Rect, Rgb};
 
 /// Whether the amount of `stain` varies by at most `threshold` over the whole tile.
 ///
@@ -54,7 +54,8 @@ pub fn is_flat(
 ///
 /// That holds if each square of 2 x 2 cells, of `side` pixels each, has under three quarters of a
 /// cell's worth of pixels that stand out by three quarters of the threshold. A compact object of
-/// two cells' area has well over that in one square, wherever it lies.
+/// two cells' area has well over that in one square, wherever it lies. They must also lie in fewer
+/// than `side` of its rows and columns, since a thin rim becomes an object when its hole is filled.
 pub fn has_only_specks(tile: &Image<Rgb>, stain: &Deconvolve, threshold: u8, side: u8) -> bool {
     let side = usize::from(side.max(1));
     dispatch!(Level::new(), simd => counts_are_small(simd, tile, stain, threshold, side))
@@ -76,7 +77,7 @@ fn counts_are_small<S: Simd>(
     let level = floor.saturating_add(threshold - threshold.div_ceil(4));
     // Each count covers two cells side by side, in the band above.
     let mut above = vec![0; width.div_ceil(side)];
-    for band in tile.pixels().chunks(side * width) {
+    for (band, top) in tile.pixels().chunks(side * width).zip((0_usize..).step_by(side)) {
         let (mut least, mut most) = (u8::MAX, u8::MIN);
         columns.fill(0);
         for colours in band.chunks(width) {
@@ -94,12 +95,28 @@ fn counts_are_small<S: Simd>(
         }
         for (x, above) in (0..).step_by(side).zip(&mut above) {
             let count = columns[x..width.min(x + 2 * side)].iter().map(|&n| usize::from(n)).sum();
-            if 4 * (std::mem::replace(above, count) + count) >= 3 * side * side {
+            let total = std::mem::replace(above, count) + count;
+            let square = || {
+                let y = top.saturating_sub(side);
+                let (right, bottom) = (width.min(x + 2 * side), tile.height().min(top + side));
+                Rect { x, y, width: right - x, height: bottom - y }
+            };
+            if 4 * total >= 3 * side * side
+                || total >= side && extent(tile, square(), stain, level) >= side
+            {
                 return false;
             }
         }
     }
     true
+}
+
+/// The number of a square's rows, or of its columns if that is more, with a pixel above `level`.
+fn extent(tile: &Image<Rgb>, square: Rect, stain: &Deconvolve, level: u8) -> usize {
+    let stands_out = |x, y| stain.unclamped(tile.get(x, y)) > level.into();
+    let (xs, ys) = (square.x..square.right(), square.y..square.bottom());
+    let rows = ys.clone().filter(|&y| xs.clone().any(|x| stands_out(x, y))).count();
+    rows.max(xs.filter(|&x| ys.clone().any(|y| stands_out(x, y))).count())
 }
 
 #[cfg(test)]
@@ -126,6 +143,19 @@ mod tests {
             let range = amounts.clone().max().unwrap() - amounts.min().unwrap();
             assert!(range > 20 && !is_glass(&tile, &stain, range - 1));
             assert!(is_glass(&tile, &stain, range));
+        }
+    }
+
+    #[test]
+    fn a_thin_rim_is_no_speck() {
+        let stain = Deconvolve::new(Deconvolve::HAEMATOXYLIN, Deconvolve::EOSIN).unwrap();
+        for (radius, centre) in [6.0, 18.0].into_iter().flat_map(|r| (24..32).map(move |c| (r, c)))
+        {
+            let tile = Image::from_fn(Dimensions::new(60, 60), |x, y| {
+                let distance = (x.abs_diff(centre) as f64).hypot(y.abs_diff(centre) as f64);
+                if (distance - radius).abs() < 0.6 { [60, 50, 120] } else { [243; 3] }
+            });
+            assert!(!has_only_specks(&tile, &stain, 20, 8), "{radius} at {centre}");
         }
     }
 
