@@ -64,7 +64,8 @@ impl RuntimeOptions {
 
     /// Tried before the work, so that a wrong path costs no run.
     pub(crate) fn trace_file(&self) -> Result<Option<OutputFile>> {
-        self.trace.as_deref().map(OutputFile::for_trace).transpose()
+        let create = |path| OutputFile::create(path, &mut Vec::new())?.for_trace();
+        self.trace.as_deref().map(create).transpose()
     }
 }
 

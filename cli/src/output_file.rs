@@ -32,24 +32,24 @@ impl OutputFile {
         Ok(Self { path: resolved, is_stream: false })
     }
 
-    /// A file for a run's timeline, which replaces only an older timeline. Someone who takes
-    /// `--trace` for a switch has named a slide.
-    pub(crate) fn for_trace(path: &Path) -> Result<Self> {
+    /// Refuses to let a timeline replace anything but an older one. Someone who takes `--trace` for
+    /// a switch has named a slide.
+    pub(crate) fn for_trace(self) -> Result<Self> {
         const START: &[u8] = br#"{"traceEvents""#;
-        let (file, mut start) = (Self::create(path, &mut Vec::new())?, Vec::new());
-        if !file.is_stream
-            && let Ok(older) = File::open(&file.path)
+        let mut start = Vec::new();
+        if !self.is_stream
+            && let Ok(older) = File::open(&self.path)
         {
             let read = older.take(START.len() as u64).read_to_end(&mut start);
-            read.map_err(|cause| OutputError::from_io(path, cause))?;
+            read.map_err(|cause| OutputError::from_io(&self.path, cause))?;
         }
         if !START.starts_with(&start) {
-            let path = path.display();
+            let path = self.path.display();
             return Err(wrong_usage(format_args!(
                 "--trace would replace {path}, which is no trace"
             )));
         }
-        Ok(file)
+        Ok(self)
     }
 
     pub(crate) fn write(self, bytes: &[u8]) -> Result<()> {

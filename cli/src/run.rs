@@ -85,7 +85,8 @@ pub(crate) fn analyse(
 
     let records: Vec<_> = outcomes.iter().flatten().map(|outcome| &outcome.record).collect();
     if let Some(file) = trace_file.filter(|_| !trace.lanes.is_empty()) {
-        file.write(&serde_json::to_vec(&trace)?)?;
+        // Checked again, since the run may have put a result there.
+        file.for_trace()?.write(&serde_json::to_vec(&trace)?)?;
     }
     if options.json {
         print(&serde_json::to_string_pretty(&records)?)?;
