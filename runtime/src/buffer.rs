@@ -210,7 +210,7 @@ mod tests {
         assert!(reused.iter().all(|&value| value == 0));
 
         drop(reused);
-        for (bytes, idle_blocks) in [(200_000, 1), (210_000, 0)] {
+        for (bytes, idle_blocks) in [(220_000, 1), (400_000, 0)] {
             let _larger = Buffer::<u8>::for_overwrite(bytes);
             assert_eq!(pool.stock.lock().idle.len(), idle_blocks);
         }

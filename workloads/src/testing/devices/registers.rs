@@ -40,7 +40,9 @@ fn no_kernel_spills_or_goes_unchecked() {
     for program in lists.concat() {
         for kernel in cuda_resources(program, "sm_90").unwrap_or_else(|log| panic!("{log}")) {
             println!("{kernel:?}");
-            assert_eq!((kernel.spill_bytes, kernel.stack_bytes), (0, 0), "{kernel:?}");
+            // One kernel gives each thread a list of 128 pixels, which registers cannot index.
+            let stack_bytes = if kernel.name == "merge_at_saddles" { 128 * 4 } else { 0 };
+            assert_eq!((kernel.spill_bytes, kernel.stack_bytes), (0, stack_bytes), "{kernel:?}");
             compiled.insert(kernel.name);
         }
     }
