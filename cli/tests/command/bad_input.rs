@@ -20,7 +20,7 @@ fn wrong_usage_exits_with_2() {
         ("--pipeline nucleus", "one of: nuclei"),
         ("--set min_aera=1um2", "min_area"),
         ("--set min_area", "KEY=VALUE"),
-        ("--mpp nan", "from 0.05 to 5"),
+        ("--mpp nan", "from 0.08 to 5"),
         ("--tile 0", "from 64"),
         ("--region 1,2,3", "X,Y,W,H"),
         ("--region 0,0,0,5", "at least 1"),

@@ -80,3 +80,61 @@ fn a_folder_gives_its_slides_and_says_what_else_it_holds() {
         assert!(stderr(&output).starts_with(&format!("error: {folder}: no slide")));
     }
 }
+
+#[test]
+fn an_empty_folder_fails_alone() {
+    let desk = Desk::with_slide(64, 64);
+    let output = desk.shell("mkdir empty; hetra run empty slide.tif --out out");
+    assert_eq!(output.status.code(), Some(1));
+    assert!(stderr(&output).starts_with("error: empty: no slide"));
+    assert_eq!(desk.succeed("ls out"), "slide\n");
+}
+
+#[test]
+fn an_ome_tiff_has_sidecars_and_a_scanner_s_file_is_never_one() {
+    let desk = Desk::with_slide(64, 64);
+    desk.succeed(
+        "mkdir in; for name in a.ome.tif b.svs b-overview.svs; do cp slide.tif in/$name; done
+        touch in/a_label.png in/a.macro.png; hetra run in --out out",
+    );
+    assert_eq!(desk.succeed("ls out"), "a.ome\nb\nb-overview\n");
+}
+
+#[test]
+fn a_link_does_not_give_away_its_target_s_name() {
+    let desk = Desk::with_slide(64, 64);
+    desk.succeed(
+        "hetra run slide.tif --out first --format labels; mv first/slide/labels.ome.tif Smith.ome.tif
+        mv slide.tif Smith.tif; ln -s Smith.tif case.tif; ln -s Smith.ome.tif mask.tif
+        hetra run case.tif --labels mask.tif --out out --format csv && ! grep -r Smith out",
+    );
+    let input = desk.path("").canonicalize().unwrap().join("case.tif");
+    assert_eq!(desk.results("out/case").record["input"], input.to_str().unwrap());
+}
+
+#[test]
+fn paths_that_differ_only_in_bytes_outside_utf_8_are_two_slides() {
+    let desk = Desk::with_slide(64, 64);
+    desk.succeed(
+        r"for name in $(printf 'M\374ller M\366ller'); do
+            mkdir $name; cp slide.tif $name; hetra run $name --out out
+        done",
+    );
+    assert_eq!(desk.succeed("ls out"), "slide\nslide-2\n");
+}
+
+#[test]
+fn a_slide_keeps_its_folder_when_an_earlier_one_becomes_free() {
+    let desk = Desk::with_slide(64, 64);
+    desk.succeed("for name in a b c; do mkdir $name; cp slide.tif $name; done");
+    desk.succeed("hetra run a b c --out out; rm -r out/slide out/slide-2; hetra run c --out out");
+    assert_eq!(desk.succeed("ls out"), "slide-3\n");
+}
+
+#[test]
+fn the_memory_that_a_refusal_asks_for_is_enough() {
+    let desk = Desk::with_slide(600, 600);
+    let output = desk.shell("hetra run slide.tif --out out --memory 1MiB");
+    let needed = stderr(&output).split_once("may need ").unwrap().1.split_once(' ').unwrap().0;
+    desk.analyse(&format!("--memory {needed}MiB"));
+}

@@ -1,5 +1,7 @@
 //! The full feature set, given labels, the second pipeline and grey images.
 
+use hetra_workloads::analysis::Analysis;
+
 use crate::{Desk, Results, desk_with_public};
 
 impl Desk {
@@ -55,6 +57,37 @@ fn given_objects_are_measured_once_and_whole() {
     assert!(tiled.record["tasks"]["prepare"].is_null());
     let whole = desk.analyse("--labels labels.tif --set features=all");
     assert!(rows(&tiled) == rows(&whole));
+    let part = desk.analyse("--labels labels.tif --set features=all --tile 64 --region 0,0,200,99");
+    assert!(rows(&part).len() > 5 && rows(&part).iter().all(|row| rows(&whole).contains(row)));
+}
+
+#[test]
+fn our_own_labels_give_back_the_same_rows() {
+    let desk = Desk::with_slide(300, 200);
+    let found = desk.analyse("--format labels --tile 128");
+    desk.succeed("mv out/slide/labels.ome.tif .");
+    let given = desk.analyse("--labels labels.ome.tif --tile 128");
+    assert!(found.column("id").len() > 5);
+    assert_eq!(given.column("label"), found.column("id"));
+    let cells = |results: &Results| {
+        let lines = str::from_utf8(&results.table).unwrap().lines();
+        Vec::from_iter(lines.map(|line| Vec::from_iter(line.split(',').map(str::to_owned))))
+    };
+    let mut given = cells(&given);
+    let label = given[0].iter().position(|name| name == "label").unwrap();
+    given.iter_mut().for_each(|row| drop(row.remove(label)));
+    assert_eq!(given, cells(&found));
+}
+
+#[test]
+fn the_built_in_pipelines_run_at_the_least_and_greatest_pixel_size() {
+    let desk = Desk::with_slide(64, 64);
+    for pipeline in ["nuclei", "teodoro"] {
+        for mpp in <[f64; 2]>::from(Analysis::PIXEL_SIZES.into_inner()) {
+            let flags = format!("--pipeline {pipeline} --set features=all --mpp {mpp}");
+            assert_eq!(desk.analyse(&flags).record["mpp"], mpp);
+        }
+    }
 }
 
 #[test]
@@ -83,6 +116,8 @@ fn labels_that_would_give_a_wrong_row_are_refused() {
         let message = desk.refusal_of(&format!("--labels {name} --tile 500"), 1);
         assert!(message.contains(&format!("{name}: ")) && message.contains(words), "{message}");
     }
+    // The label reaches into this region, and its centroid lies outside.
+    assert!(desk.refusal_of("--labels near.png --region 0,0,50,12", 1).contains("label 5 is used"));
     assert_eq!(desk.analyse("--labels near.png --set label_gap=30um").column("area_px"), [10.0]);
     assert!(desk.refusal_of("--labels near.png far.png", 2).contains("one input"));
 }

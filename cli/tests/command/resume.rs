@@ -90,3 +90,49 @@ fn only_a_finished_result_replaces_one_and_the_users_files_stay() {
     assert!(desk.results("out/slide").table != before.table);
     assert_eq!(desk.succeed("cat out/slide/notes.txt out/slide/*.bak"), "mine\nedited\n");
 }
+
+#[test]
+fn the_results_of_another_region_are_kept_in_a_subfolder() {
+    let desk = Desk::with_slide(200, 200);
+    let whole = desk.analyse("--tile 150");
+    let printed = desk.succeed(&format!("{RUN} --region 0,0,99,99 2>&1"));
+    assert!(printed.contains("kept in out/slide/previous-1"), "{printed}");
+    let (kept, part) = (desk.results("out/slide/previous-1"), desk.results("out/slide"));
+    assert!(kept.table == whole.table && kept.record == whole.record && part.table != whole.table);
+
+    desk.succeed(&format!("{RUN} --region 0,0,99,99 && {RUN}"));
+    assert!(desk.results("out/slide/previous-2").table == part.table);
+    let names = "objects.csv\nprevious-1\nprevious-2\nreport.html\nrun.json\n";
+    assert_eq!(desk.succeed("ls -A out/slide"), names);
+}
+
+#[test]
+fn another_format_joins_those_of_the_same_analysis() {
+    let desk = Desk::with_slide(200, 200);
+    let before = desk.analyse("");
+    desk.succeed("hetra run slide.tif --out out");
+    let after = desk.results("out/slide");
+    assert!(after.table == before.table);
+    let listed = Vec::from_iter(after.record["files"].as_object().unwrap().keys());
+    assert_eq!(listed, ["objects.csv", "objects.parquet", "report.html"]);
+
+    desk.succeed("hetra run slide.tif --out out --mpp 0.4");
+    assert_eq!(desk.succeed("ls out/slide"), "objects.parquet\nreport.html\nrun.json\n");
+}
+
+#[test]
+fn a_run_never_replaces_its_own_input() {
+    let desk = Desk::with_slide(64, 64);
+    let slide = "out/labels.ome/labels.ome.tif";
+    desk.succeed(&format!(
+        "{RUN} --format labels; ln -s out/slide/labels.ome.tif link.tif
+        mkdir out/labels.ome; cp slide.tif {slide}"
+    ));
+    for inputs in
+        ["slide.tif --labels out/slide/labels.ome.tif", "slide.tif --labels link.tif", slide]
+    {
+        let printed = desk.succeed(&format!("hetra run {inputs} --out out 2>&1; echo $?"));
+        assert!(printed.ends_with("choose another --out\n1\n"), "{printed}");
+    }
+    desk.succeed(&format!("test -f link.tif && cmp slide.tif {slide}"));
+}

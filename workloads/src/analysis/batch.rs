@@ -29,7 +29,8 @@ const MOST_SLIDES_AT_ONCE: usize = 128;
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     inputs: Vec<PathBuf>,
-    folders: Vec<PathBuf>,
+    /// None for an input that is a folder without slides.
+    folders: Vec<Option<PathBuf>>,
     skipped: Vec<(PathBuf, SkipReason)>,
 }
 
@@ -46,7 +47,7 @@ pub enum Event {
 
 impl Batch {
     /// The files among `inputs`, and the slides directly inside those that are folders, with their
-    /// results under `out`. A folder without slides is an error.
+    /// results under `out`. A folder without slides counts as one slide, which fails.
     pub fn new(
         inputs: impl IntoIterator<Item: AsRef<Path>>,
         out: impl AsRef<Path>,
@@ -59,7 +60,9 @@ impl Batch {
                 None => vec![(path, None)],
                 Some(Err(cause)) => return Err(SlideError { path, cause: cause.into() }.into()),
                 Some(Ok(entries)) if entries.iter().all(|(_, skipped)| skipped.is_some()) => {
-                    return Err(AnalysisError::NoSlides(path));
+                    batch.inputs.push(path);
+                    batch.folders.push(None);
+                    continue;
                 }
                 Some(Ok(entries)) => entries,
             };
@@ -67,7 +70,7 @@ impl Batch {
                 match skipped.map_or_else(|| Ok(naming.folder_for(&path)), Err) {
                     Ok(folder) if taken.insert(folder.clone()) => {
                         batch.inputs.push(path);
-                        batch.folders.push(folder);
+                        batch.folders.push(Some(folder));
                     }
                     other => {
                         batch.skipped.push((path, other.err().unwrap_or(SkipReason::Repeated)))
@@ -157,6 +160,7 @@ impl Crew<'_> {
     ) -> Result<Outcome, AnalysisError> {
         self.shares.wait_for_a_place();
         let (input, folder) = (&self.batch.inputs[index], &self.batch.folders[index]);
+        let folder = folder.as_ref().ok_or_else(|| AnalysisError::NoSlides(input.clone()))?;
         let mut job = Job::open(self.analysis, self.runtime, input, folder)?;
         if !alone
             && !self.analysis.fresh

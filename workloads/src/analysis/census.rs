@@ -75,7 +75,8 @@ impl Census {
         let least =
             if self.counts.is_empty() { None } else { tiling.tiles().map(pixels_per_object).min() };
         let pixels_per_object = least.unwrap_or(USUAL_PIXELS_PER_OBJECT).max(1);
-        GivenLabels { file: self.file.clone(), pixels_per_object }
+        let is_region = tiling.region != tiling.slide.into();
+        GivenLabels { file: self.file.clone(), pixels_per_object, is_region }
     }
 
     fn refusal(&self, cause: String) -> AnalysisError {

@@ -1,5 +1,6 @@
 //! The end of a run: its files become the results.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use super::folder::read_json;
@@ -15,7 +16,8 @@ impl Job<'_> {
         if self.analysis.fingerprint(self.slide.path()) != self.fingerprint {
             return Err(AnalysisError::Changed(self.slide.path().to_owned()));
         }
-        self.record.files = self.folder.staged_files()?;
+        self.record.files = self.files_still_good();
+        self.record.files.extend(self.folder.staged_files()?);
         self.record.seconds = self.started.elapsed().as_secs_f64();
         let path = self.folder.staging().join(RUN_FILE);
         let mut record = AtomicFile::create(&path)?;
@@ -30,19 +32,31 @@ impl Job<'_> {
         Ok(Outcome { folder, record: self.record, trace: self.trace, kept: false })
     }
 
-    /// The results in the folder, if they are complete and just what this run would write.
+    /// The record in the folder, if it is of the same analysis.
+    fn same_earlier_run(&self) -> Option<RunRecord> {
+        read_json(&self.folder.results().join(RUN_FILE)).filter(|record: &RunRecord| {
+            (record.format, &record.fingerprint) == (RunRecord::FORMAT, &self.record.fingerprint)
+        })
+    }
+
+    /// The intact files of the same analysis, in whatever formats it was asked for then.
+    fn files_still_good(&self) -> BTreeMap<String, u64> {
+        let mut files = self.same_earlier_run().unwrap_or_default().files;
+        files.retain(|name, &mut bytes| self.folder.holds(name, bytes));
+        files
+    }
+
+    /// The results in the folder, if they are complete and include all that this run would write.
     pub(super) fn finished_already(&self) -> Result<Option<Outcome>, AnalysisError> {
         let is_current = |record: &RunRecord| {
-            let as_asked = |format: &Format| {
-                record.files.contains_key(format.file_name())
-                    == self.analysis.formats.contains(format)
-            };
-            (record.format, &record.fingerprint) == (RunRecord::FORMAT, &self.record.fingerprint)
-                && Format::ALL.iter().all(as_asked)
-                && self.folder.holds(&record.files)
+            let is_listed = |format: &Format| record.files.contains_key(format.file_name());
+            // Under another name, the same file must not be reported by its earlier one.
+            (&record.input, &record.labels) == (&self.record.input, &self.record.labels)
+                && self.analysis.formats.iter().all(is_listed)
+                && record.files.iter().all(|(name, &bytes)| self.folder.holds(name, bytes))
         };
         let folder = self.folder.results().to_owned();
-        let Some(record) = read_json(&folder.join(RUN_FILE)).filter(is_current) else {
+        let Some(record) = self.same_earlier_run().filter(is_current) else {
             return Ok(None);
         };
         // The run that wrote them may have been killed before it had tidied up.

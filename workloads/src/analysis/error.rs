@@ -41,6 +41,9 @@ pub enum AnalysisError {
     /// A folder that was named as an input holds no slide.
     #[error("{}: no slide or image lies directly in this folder", .0.display())]
     NoSlides(PathBuf),
+    /// The slide or its labels are among the results that the run would replace.
+    #[error("{}: this run would replace that file with its results; choose another --out", .0.display())]
+    InputIsResult(PathBuf),
     /// Another run has the folder for the results.
     #[error("{}: another run is using {}; try again when it has ended", input.display(), folder.display())]
     Busy {

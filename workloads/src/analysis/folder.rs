@@ -4,26 +4,29 @@
 //!
 //! | Name | Content |
 //! |---|---|
-//! | `lock` | Locked by the run that writes here. It names that run's input |
+//! | `lock` | Locked by the run that writes here. It holds the [`identity`] of that run's input |
 //! | `parts/FINGERPRINT/` | A [`BlockStore`](crate::output::BlockStore) |
 //! | `staging/` | The new results while they are written |
 //! | `ready/` | The same once they are complete, until they have moved up |
 //! | `replaced.json` | The earlier `run.json`, until its files are gone |
+//! | `previous/` | The earlier results of another region, while they are gathered to be kept |
 
 mod replace;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash64;
 
 use super::AnalysisError;
 use super::record::RUN_FILE;
-use crate::output::OutputError;
+use crate::output::{Format, OutputError};
 
 const WORK: &str = ".hetra";
 const LOCK: &str = "lock";
@@ -31,21 +34,31 @@ const PARTS: &str = "parts";
 const STAGING: &str = "staging";
 
 /// What `run.json` and the lock say of who owns what.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Claim {
-    input: String,
+    input_id: String,
+    region: Option<[usize; 4]>,
     files: BTreeMap<String, u64>,
 }
 
-/// The name by which an input owns a folder.
+/// The name by which an input owns a folder. It is a hash, since a link may be there to hide the
+/// name of its target.
 pub(super) fn identity(input: &Path) -> String {
-    fs::canonicalize(input).unwrap_or_else(|_| input.to_owned()).display().to_string()
+    let path = fs::canonicalize(input).unwrap_or_else(|_| input.to_owned());
+    format!("{:016x}", XxHash64::oneshot(0, path.as_os_str().as_bytes()))
 }
 
-/// The input whose results or unfinished work a folder holds.
+/// Whether new results in `folder` could displace `file`.
+pub(super) fn is_result(file: &Path, folder: &Path) -> bool {
+    let mut results =
+        Format::ALL.iter().flat_map(|one| folder.join(one.file_name()).canonicalize());
+    file.canonicalize().is_ok_and(|file| results.any(|result| result == file))
+}
+
+/// The identity of the input whose results or unfinished work a folder holds.
 pub(super) fn owner(folder: &Path) -> Option<String> {
     let files = [folder.join(RUN_FILE), folder.join(WORK).join(LOCK)];
-    files.iter().find_map(|path| read_json(path)).map(|claim: Claim| claim.input)
+    files.iter().find_map(|path| read_json(path)).map(|claim: Claim| claim.input_id)
 }
 
 pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
@@ -61,23 +74,23 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    pub(super) fn claim(path: &Path, input: &str) -> Result<Self, AnalysisError> {
+    pub(super) fn claim(path: &Path, input: &Path) -> Result<Self, AnalysisError> {
         let failed = |cause| OutputError::from_io(path, cause);
-        let work = path.join(WORK);
+        let (work, input_id) = (path.join(WORK), identity(input));
         let busy = || AnalysisError::Busy { input: input.into(), folder: path.to_owned() };
         let lock = lock(&work).map_err(failed)?.ok_or_else(busy)?;
         let mut folder = Self { results: path.to_owned(), work, lock: Some(lock) };
         folder.finish_replacing()?;
         // Another input's run may have come and gone since this folder was chosen.
-        if owner(path).is_some_and(|owner| owner != input) {
+        if owner(path).is_some_and(|owner| owner != input_id) {
             return Err(busy());
         }
-        folder.begin(input).map_err(failed)?;
+        folder.begin(input_id).map_err(failed)?;
         Ok(folder)
     }
 
-    fn begin(&mut self, input: &str) -> io::Result<()> {
-        let claim = serde_json::to_vec(&Claim { input: input.into(), files: BTreeMap::new() })?;
+    fn begin(&mut self, input_id: String) -> io::Result<()> {
+        let claim = serde_json::to_vec(&Claim { input_id, ..Claim::default() })?;
         let lock = self.lock.as_mut().expect("it is held until the drop");
         lock.write_all(&claim)?;
         lock.set_len(claim.len() as u64)?;

@@ -11,7 +11,7 @@ use hetra::{
 
 use super::batch::Need;
 use super::census::Census;
-use super::folder::{Folder, identity};
+use super::folder::{Folder, identity, is_result};
 use super::tiling::Tiling;
 use super::{
     Analysis, AnalysisError, DeviceRecord, Outcome, Progress, RunRecord, StageRecord, StepRecord,
@@ -61,6 +61,10 @@ impl<'a> Job<'a> {
         if !Analysis::TILE_SIDES.contains(&analysis.tile) {
             return Err(AnalysisError::TileSide(analysis.tile));
         }
+        let mut sources = analysis.labels.as_deref().into_iter().chain([input]);
+        if let Some(source) = sources.find(|source| is_result(source, folder)) {
+            return Err(AnalysisError::InputIsResult(source.into()));
+        }
         let fingerprint = analysis.fingerprint(input);
         let slide = Slide::open(input)?;
         let whole = Rect::from(slide.dimensions());
@@ -74,12 +78,13 @@ impl<'a> Job<'a> {
         let record = RunRecord {
             format: RunRecord::FORMAT,
             hetra: env!("CARGO_PKG_VERSION").to_owned(),
-            input: identity(input),
+            input: as_given(input),
+            input_id: identity(input),
             width: slide.dimensions().width,
             height: slide.dimensions().height,
             mpp,
             mpp_origin,
-            labels: analysis.labels.as_deref().map(identity),
+            labels: analysis.labels.as_deref().map(as_given),
             pipeline: analysis.recipe.name().to_owned(),
             parameters: analysis.recipe.parameters().clone(),
             tile: analysis.tile,
@@ -89,7 +94,7 @@ impl<'a> Job<'a> {
             devices: DeviceRecord::all(runtime),
             ..RunRecord::default()
         };
-        let folder = Folder::claim(folder, &record.input)?;
+        let folder = Folder::claim(folder, input)?;
         let blocks = Arc::new(BlockStore::new(folder.parts(fingerprint), fingerprint));
         let slide = Arc::new(slide.with_scratch_folder(folder.staging()));
         let census = Census::open(analysis, &slide, &folder.staging())?;
@@ -122,9 +127,10 @@ impl<'a> Job<'a> {
         self.commit(files)
     }
 
-    /// Builds every stage with stand-ins for the prepared values, so that a fault in the pipeline is
-    /// found before any work is done. Returns what the slide needs to run at full speed.
-    pub(super) fn check(&self) -> Result<Need, RecipeError> {
+    /// Builds every stage with stand-ins for the prepared values, so that a fault in the pipeline, or
+    /// too little memory for a tile, is found before any work is done. Returns what the slide needs
+    /// to run at full speed.
+    pub(super) fn check(&self) -> Result<Need, AnalysisError> {
         let mut values = self.record.parameters.clone();
         for (name, reduction) in self.analysis.recipe.reductions() {
             self.plan_reduction(name, reduction, &values)?;
@@ -133,7 +139,12 @@ impl<'a> Job<'a> {
         let (tiling, stage) = self.plan_tiles(&values)?;
         let places = tiling.count().min(self.runtime.window());
         let bytes = stage.pipeline.host_bytes(&tiling.largest()).saturating_mul(places as u64);
-        let cache = self.cache_bytes();
+        let (cache, limit) = (self.cache_bytes(), self.runtime.memory());
+        let most = tiling.tiles().map(|tile| stage.pipeline.host_bytes(&tile)).max();
+        let needed = most.unwrap_or(0).saturating_add(cache);
+        if needed > limit {
+            return Err(AnalysisError::Memory { path: self.slide.path().into(), needed, limit });
+        }
         Ok(Need { places, bytes: bytes.max(LEAST_SHARE_BYTES).saturating_add(cache) })
     }
 
@@ -212,6 +223,11 @@ impl<'a> Job<'a> {
     pub(super) fn failure(&self, tile: Option<Rect>, error: hetra::Error) -> AnalysisError {
         AnalysisError::from_task(self.slide.path().to_owned(), tile, error)
     }
+}
+
+/// The absolute path. Links are not followed, since one may be there to hide a patient's name.
+fn as_given(path: &Path) -> String {
+    std::path::absolute(path).as_deref().unwrap_or(path).display().to_string()
 }
 
 pub(super) fn describe(name: &str, operation: &AnyOperation, inputs: &[String]) -> StepRecord {

@@ -96,8 +96,8 @@ impl Analysis {
     /// The sides that a tile may have, in pixels.
     pub const TILE_SIDES: RangeInclusive<usize> = 64..=12_288;
 
-    /// The pixel sizes that may be set, in microns.
-    pub const PIXEL_SIZES: RangeInclusive<f64> = 0.05..=5.0;
+    /// The pixel sizes that may be set, in microns. The built-in pipelines run at all of them.
+    pub const PIXEL_SIZES: RangeInclusive<f64> = 0.08..=5.0;
 
     /// Runs `recipe` with the built-in operations, at the pixel size that each file states.
     pub fn new(recipe: Recipe) -> Self {

@@ -1,7 +1,8 @@
 //! Gives each input a folder of its own.
 
-use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::folder::{identity, owner};
@@ -16,30 +17,46 @@ pub(super) struct Naming<'a> {
 
 #[derive(Default)]
 struct Numbering {
+    /// The numbers that earlier runs used, until the owners of those folders are read.
+    unread: BTreeSet<usize>,
     last_tried: usize,
-    /// The folders up to that one that have an owner, by owner.
+    /// The folders that are known to have an owner, by owner.
     owned: HashMap<String, PathBuf>,
 }
 
 impl<'a> Naming<'a> {
     pub(super) fn new(out: &'a Path) -> Self {
-        Self { out, stems: HashMap::new(), given: HashSet::new() }
+        let mut stems = HashMap::<_, Numbering>::new();
+        for entry in out.read_dir().into_iter().flatten().flatten() {
+            if let Some((stem, number)) = split_number(&entry.file_name()) {
+                stems.entry(stem.to_owned()).or_default().unread.extend([1, number]);
+            }
+        }
+        Self { out, stems, given: HashSet::new() }
     }
 
-    /// The first of `stem`, `stem-2`, `stem-3` and so on that is free or this input's already. An
-    /// input that is named twice gets the same one.
+    /// The first of `stem`, `stem-2`, `stem-3` and so on that is this input's already, or else the
+    /// first that is free. An input that is named twice gets the same one.
     pub(super) fn folder_for(&mut self, input: &Path) -> PathBuf {
         // A file called `...tif` has the stem `..`, which must not lead out of `out`.
         let stem = input.file_stem().filter(|&stem| stem != "." && stem != "..");
         let stem = stem.or(input.file_name()).unwrap_or_default();
         let (input, numbering) = (identity(input), self.stems.entry(stem.to_owned()).or_default());
+        let numbered = |number: usize| {
+            let mut name = stem.to_owned();
+            if number > 1 {
+                name.push(format!("-{number}"));
+            }
+            self.out.join(name)
+        };
+        for folder in std::mem::take(&mut numbering.unread).into_iter().map(numbered) {
+            if let Some(owner) = owner(&folder).filter(|_| !self.given.contains(&folder)) {
+                numbering.owned.entry(owner).or_insert(folder);
+            }
+        }
         while !numbering.owned.contains_key(&input) {
             numbering.last_tried += 1;
-            let mut name = stem.to_owned();
-            if numbering.last_tried > 1 {
-                name.push(format!("-{}", numbering.last_tried));
-            }
-            let folder = self.out.join(name);
+            let folder = numbered(numbering.last_tried);
             if !folder.is_file() && !self.given.contains(&folder) {
                 let owner = owner(&folder).unwrap_or_else(|| input.clone());
                 numbering.owned.entry(owner).or_insert(folder);
@@ -48,4 +65,11 @@ impl<'a> Naming<'a> {
         self.given.insert(numbering.owned[&input].clone());
         numbering.owned[&input].clone()
     }
+}
+
+/// The parts of a name such as `stem-2`.
+fn split_number(name: &OsStr) -> Option<(&OsStr, usize)> {
+    let mut parts = name.as_bytes().rsplitn(2, |&byte| byte == b'-');
+    let number = str::from_utf8(parts.next()?).ok()?.parse().ok()?;
+    Some((OsStr::from_bytes(parts.next()?), number))
 }

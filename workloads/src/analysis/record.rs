@@ -17,8 +17,10 @@ pub struct RunRecord {
     pub format: u32,
     /// The version of Hetra.
     pub hetra: String,
-    /// The slide's full path.
+    /// The slide's absolute path, with links left as they were given.
     pub input: String,
+    /// A hash of its path with links resolved, by which it owns its folder.
+    pub input_id: String,
     /// Its width in pixels.
     pub width: usize,
     /// Its height in pixels.
@@ -27,7 +29,7 @@ pub struct RunRecord {
     pub mpp: f64,
     /// Where that came from.
     pub mpp_origin: String,
-    /// The full path of the labels that were measured, if they were given.
+    /// The absolute path of the labels that were measured, if they were given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<String>,
     /// The pipeline's name or path.

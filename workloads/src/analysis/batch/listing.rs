@@ -1,6 +1,7 @@
 //! Tells the slides in a folder from what else lies there.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +12,9 @@ use crate::slide::Slide;
 /// What other tools add to a slide's stem for a picture that goes with it.
 const SIDECAR_WORDS: &[&str] =
     &["label", "labels", "macro", "mask", "overview", "preview", "thumb", "thumbnail"];
+
+/// The formats of such pictures. A file in a scanner's format is a slide, whatever its name.
+const SIDECAR_EXTENSIONS: &[&str] = &["jpeg", "jpg", "png", "tif", "tiff"];
 
 /// Why something is not among a batch's slides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,14 +53,17 @@ pub(super) fn list(folder: &Path, out: &Path) -> io::Result<Vec<(PathBuf, Option
     let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
     paths.sort();
     let images = paths.iter().filter(|path| Slide::is_named_like_one(path));
-    let names = images.flat_map(|path| [path.file_stem(), path.file_name()]).flatten();
+    let names =
+        images.flat_map(|path| [path.file_stem(), path.file_name(), ome_stem(path)]).flatten();
     let names: HashSet<_> = names.map(|name| name.to_string_lossy()).collect();
     let (holds_results, out) = (owner(folder).is_some(), out.canonicalize().ok());
 
     let reason = |path: &Path| {
         let name = path.file_name()?.to_string_lossy();
         let is_sidecar = |(slide, word): (&str, &str)| {
-            SIDECAR_WORDS.contains(&&*word.to_lowercase()) && names.contains(slide)
+            SIDECAR_WORDS.contains(&&*word.to_lowercase())
+                && names.contains(slide)
+                && SIDECAR_EXTENSIONS.iter().any(|extension| has_extension(path, extension))
         };
         Some(if name.starts_with('.') {
             SkipReason::Hidden
@@ -79,4 +86,13 @@ pub(super) fn list(folder: &Path, out: &Path) -> io::Result<Vec<(PathBuf, Option
         })
     };
     Ok(paths.iter().map(|path| (path.clone(), reason(path))).collect())
+}
+
+/// The `a` of `a.ome.tif`.
+fn ome_stem(path: &Path) -> Option<&OsStr> {
+    path.file_stem().map(Path::new).filter(|stem| has_extension(stem, "ome"))?.file_stem()
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }

@@ -1,19 +1,24 @@
 //! Replaces one finished result by another.
 //!
 //! One rename marks the new files as complete. Then the earlier run's go, `run.json` first, and the
-//! new ones move up, `run.json` last. So files of two runs never lie side by side, and a `run.json`
-//! vouches for all that it lists. If a run is killed on the way, the next takes the steps that remain.
+//! new ones move up, `run.json` last. So files of two analyses never lie side by side, and a
+//! `run.json` vouches for all that it lists. If a run is killed on the way, the next takes the steps
+//! that remain.
+//!
+//! An earlier file that the new `run.json` lists too, and that has no successor, stays in place. The
+//! results of another region move to a subfolder.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Claim, Folder, RUN_FILE, read_json};
 use crate::output::{Format, OutputError};
 
 const READY: &str = "ready";
 const REPLACED: &str = "replaced.json";
+const PREVIOUS: &str = "previous";
 
 impl Folder {
     /// The names and lengths of the new files.
@@ -21,9 +26,9 @@ impl Folder {
         list(&self.staging()).map_err(|cause| OutputError::from_io(&self.staging(), cause))
     }
 
-    /// Whether the results hold these files, at these lengths.
-    pub(in crate::analysis) fn holds(&self, files: &BTreeMap<String, u64>) -> bool {
-        files.iter().all(|(name, &bytes)| has_length(&self.results.join(name), bytes))
+    /// Whether the results hold this file, at this length.
+    pub(in crate::analysis) fn holds(&self, name: &str, bytes: u64) -> bool {
+        has_length(&self.results.join(name), bytes)
     }
 
     /// Makes the staged files, `run.json` among them, the results.
@@ -38,7 +43,8 @@ impl Folder {
         let finish = || {
             if ready.join(RUN_FILE).exists() {
                 let files = list(&ready)?;
-                self.remove_earlier_results()?;
+                self.remove_earlier_results(&ready)?;
+                self.name_previous()?;
                 let others = files.keys().map(String::as_str).filter(|&name| name != RUN_FILE);
                 for name in others.chain([RUN_FILE]) {
                     self.set_aside(name)?;
@@ -50,7 +56,7 @@ impl Folder {
         finish().map_err(|cause| OutputError::from_io(&self.results, cause))
     }
 
-    fn remove_earlier_results(&self) -> io::Result<()> {
+    fn remove_earlier_results(&self, ready: &Path) -> io::Result<()> {
         let (record, replaced) = (self.results.join(RUN_FILE), self.work.join(REPLACED));
         if read_json::<Claim>(&record).is_some() {
             fs::rename(&record, &replaced)?;
@@ -59,10 +65,21 @@ impl Folder {
             Format::ALL.iter().try_for_each(|format| self.set_aside(format.file_name()))?;
             self.set_aside(RUN_FILE)?;
         }
-        let Some(Claim { files, .. }) = read_json(&replaced) else { return Ok(()) };
+        let Some(Claim { files, region, .. }) = read_json(&replaced) else { return Ok(()) };
+        let new: Claim = serde_json::from_slice(&fs::read(ready.join(RUN_FILE))?)?;
         let is_plain =
             |name: &str| !name.contains('/') && !name.starts_with('.') && !name.is_empty();
-        for (name, &bytes) in files.iter().filter(|(name, _)| is_plain(name)) {
+        let files = files.iter().filter(|(name, _)| is_plain(name));
+        if region != new.region {
+            let previous = self.work.join(PREVIOUS);
+            fs::create_dir_all(&previous)?;
+            for (name, _) in files.filter(|(name, _)| exists(&self.results.join(name))) {
+                fs::rename(self.results.join(name), previous.join(name))?;
+            }
+            return fs::rename(replaced, previous.join(RUN_FILE));
+        }
+        let stays = |name: &str| new.files.contains_key(name) && !exists(&ready.join(name));
+        for (name, &bytes) in files.filter(|(name, _)| !stays(name)) {
             match self.results.join(name) {
                 path if has_length(&path, bytes) => fs::remove_file(path)?,
                 _ => self.set_aside(name)?,
@@ -71,20 +88,37 @@ impl Folder {
         fs::remove_file(replaced)
     }
 
+    /// Moves the gathered results of another region, if there are any, to a subfolder of their own.
+    fn name_previous(&self) -> io::Result<()> {
+        let previous = self.work.join(PREVIOUS);
+        if exists(&previous) {
+            let kept = first_free(|number| self.results.join(format!("{PREVIOUS}-{number}")));
+            fs::rename(previous, &kept)?;
+            let kept = kept.display();
+            tracing::warn!("the earlier results are of another region, so they are kept in {kept}");
+        }
+        Ok(())
+    }
+
     /// Renames a file that is in the way and may be the user's work, if there is one.
     fn set_aside(&self, name: &str) -> io::Result<()> {
-        let (path, exists) =
-            (self.results.join(name), |path: &Path| path.symlink_metadata().is_ok());
+        let path = self.results.join(name);
         if exists(&path) {
-            let mut backups =
-                (1..).map(|number| path.with_added_extension(format!("{number}.bak")));
-            let backup = backups.find(|backup| !exists(backup)).expect("numbers do not run out");
+            let backup = first_free(|number| path.with_added_extension(format!("{number}.bak")));
             fs::rename(&path, &backup)?;
             let (path, backup) = (path.display(), backup.display());
             tracing::warn!("{path} is not as an earlier run left it, so it is kept as {backup}");
         }
         Ok(())
     }
+}
+
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+fn first_free(numbered: impl Fn(usize) -> PathBuf) -> PathBuf {
+    (1..).map(numbered).find(|path| !exists(path)).expect("numbers do not run out")
 }
 
 fn has_length(path: &Path, bytes: u64) -> bool {
@@ -110,7 +144,9 @@ mod tests {
 
     #[test]
     fn the_next_run_finishes_a_replacement_that_stopped_after_any_step() {
-        let record = |files: &str| format!(r#"{{"input": "slide", "files": {{{files}}}}}"#);
+        let slide = Path::new("slide");
+        let id = crate::analysis::folder::identity(slide);
+        let record = |files: &str| format!(r#"{{"input_id": "{id}", "files": {{{files}}}}}"#);
         let (old, new) =
             (record(r#""a": 3, "b": 3, "../outside": 3"#), record(r#""b": 3, "c": 3"#));
         let steps = [
@@ -145,7 +181,7 @@ mod tests {
                 }
             }
 
-            drop(Folder::claim(&folder, "slide").unwrap());
+            drop(Folder::claim(&folder, slide).unwrap());
             let read = |name| fs::read_to_string(folder.join(name)).unwrap();
             let texts = ["b", "c", "notes", "../outside", "run.json"].map(read);
             assert_eq!(texts, ["new", "new", "own", "own", &new]);
