@@ -42,7 +42,7 @@ pub use discovery::{
     Backend, DeviceId, DeviceInfo, DeviceKind, Discovery, ParseDeviceIdError, PciAddress, discover,
 };
 pub use error::DeviceError;
-pub use host_memory::return_large_blocks;
+pub use host_memory::{prefer_huge_pages, return_large_blocks};
 pub use launch::{Arg, Grid, Program};
 pub use pool::DeviceBuffer;
 pub use queue::Queue;

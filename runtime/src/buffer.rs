@@ -22,6 +22,14 @@ struct CacheLine([u8; 64]);
 
 type Block = Vec<CacheLine>;
 
+fn new_block(lines: usize) -> Block {
+    let mut block = Block::with_capacity(lines);
+    hetra_devices::prefer_huge_pages(block.spare_capacity_mut());
+    // Tests then see at once if an operation relies on fresh memory being zero.
+    block.resize(lines, CacheLine([if cfg!(debug_assertions) { 0xA5 } else { 0 }; 64]));
+    block
+}
+
 /// A fixed-length array of plain values, aligned to 64 bytes.
 ///
 /// Inside a task it comes from the runtime's pool, and returns there when dropped. Elsewhere it is
@@ -42,14 +50,7 @@ impl<T: Pod> Buffer<T> {
             .then(|| CURRENT_POOL.with_borrow(Clone::clone))
             .flatten();
         let reused = pool.as_ref().and_then(|pool| pool.take(lines));
-        // Tests then see at once if an operation relies on fresh memory being zero.
-        let filler = CacheLine([if cfg!(debug_assertions) { 0xA5 } else { 0 }; 64]);
-        Self {
-            block: reused.unwrap_or_else(|| vec![filler; lines]),
-            len,
-            pool,
-            element: PhantomData,
-        }
+        Self { block: reused.unwrap_or_else(|| new_block(lines)), len, pool, element: PhantomData }
     }
 
     /// A buffer of zeros.
