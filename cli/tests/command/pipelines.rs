@@ -158,7 +158,7 @@ fn teodoro_equals_a_plain_version_up_to_the_watershed() {
         let labels = r#"labels = { op = "label", inputs = ["clumps"] }"#;
         let edits = format!(r#"-e 's/^labels = .*/{labels}/' -e 's/, max_area = "[^"]*"//'"#);
         desk.succeed(&format!(
-            "sed {edits} $REPOSITORY/workloads/pipelines/teodoro.toml >mine.toml"
+            "sed {edits} -e '/^reconstruction = \"/s/bounded/full/' $REPOSITORY/workloads/pipelines/teodoro.toml >mine.toml"
         ));
         let flags = "--mpp 0.5 --pipeline mine.toml --out out --format csv";
         desk.succeed(&format!("rm slide.tif; mv slide.png slide.tif; hetra run slide.tif {flags}"));
