@@ -29,11 +29,7 @@ impl Job<'_> {
         // The steps give the halo, and their bounds on memory then depend on it.
         let Stage { reaches, .. } =
             self.stage::<Block>(recipe.final_step(), values, None, cores)?;
-        let mut halo = reaches.halo(stated).map_err(|cause| recipe.error("[tiles]", cause))?;
-        if let (Err(_), Some(stated)) = (reaches.halo(None), stated) {
-            // With an unbounded step no halo is exact, so only the stated one must be met.
-            halo = halo.min(LARGEST_HALO).max(stated);
-        }
+        let halo = reaches.halo(stated).map_err(|cause| recipe.error("[tiles]", cause))?;
         let halo = halo.saturating_add(self.census.as_ref().map_or(0, |census| census.span));
         if halo > LARGEST_HALO {
             let cause =

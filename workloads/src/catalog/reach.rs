@@ -40,12 +40,11 @@ impl Reaches {
     }
 
     /// The halo that holds every object of a tile's core, and all that those depend on.
-    /// A `stated` halo can only widen it.
+    /// A `stated` halo can only widen it. With an unbounded step none is exact, so that one stands.
     pub(crate) fn halo(&self, stated: Option<usize>) -> Result<usize, BoxError> {
-        if let (Some(step), None) = (&self.first_unbounded, stated) {
-            return Err(
-                format!("step `{step}` has no bounded reach, so `halo` must be stated").into()
-            );
+        if let Some(step) = &self.first_unbounded {
+            let refusal = format!("step `{step}` has no bounded reach, so `halo` must be stated");
+            return Ok(stated.ok_or(refusal)?);
         }
         let farthest = self.totals.values().max().copied().unwrap_or(0);
         Ok(farthest.saturating_add(self.object_radius).max(stated.unwrap_or(0)))

@@ -54,8 +54,8 @@ pub fn is_flat(
 ///
 /// That holds if each square of 2 x 2 cells, of `side` pixels each, has under three quarters of a
 /// cell's worth of pixels that stand out by three quarters of the threshold. A compact object of
-/// two cells' area has well over that in one square, wherever it lies. They must also lie in fewer
-/// than `side` of its rows and columns, since a thin rim becomes an object when its hole is filled.
+/// two cells' area has well over that in one square, wherever it lies. They must also not stretch as
+/// far as such an object is wide, since a thin rim becomes one when its hole is filled.
 pub fn has_only_specks(tile: &Image<Rgb>, stain: &Deconvolve, threshold: u8, side: u8) -> bool {
     let side = usize::from(side.max(1));
     dispatch!(Level::new(), simd => counts_are_small(simd, tile, stain, threshold, side))
@@ -96,13 +96,14 @@ fn counts_are_small<S: Simd>(
         for (x, above) in (0..).step_by(side).zip(&mut above) {
             let count = columns[x..width.min(x + 2 * side)].iter().map(|&n| usize::from(n)).sum();
             let total = std::mem::replace(above, count) + count;
-            let square = || {
-                let y = top.saturating_sub(side);
-                let (right, bottom) = (width.min(x + 2 * side), tile.height().min(top + side));
-                Rect { x, y, width: right - x, height: bottom - y }
+            // A line that long crosses some square, and then shows its length in the cells around.
+            let around = || {
+                let (x, y) = (x.saturating_sub(side), top.saturating_sub(2 * side));
+                let (wide, high) = (width - x, tile.height() - y);
+                Rect { x, y, width: wide.min(4 * side), height: high.min(4 * side) }
             };
             if 4 * total >= 3 * side * side
-                || total >= side && extent(tile, square(), stain, level) >= side
+                || total >= side && 3 * extent(tile, around(), stain, level) >= 4 * side
             {
                 return false;
             }

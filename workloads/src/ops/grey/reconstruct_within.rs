@@ -28,7 +28,7 @@ pub struct ReconstructWithin {
 
 impl ReconstructWithin {
     /// The largest reach.
-    pub const LARGEST_REACH: usize = 1024;
+    pub const LARGEST_REACH: usize = 2048;
 
     /// A reconstruction that stops after `reach` dilations.
     pub fn new(reach: usize) -> Result<Self, ParameterError> {
