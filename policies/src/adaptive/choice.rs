@@ -30,7 +30,7 @@ const STRETCH_BY_WEIGHT: f64 = 0.25;
 /// Each task ahead in a lane counts as this many, for those in other lanes.
 const QUEUEING: f64 = 1.5;
 /// A device with less of the machine's power than this takes only what it does faster than a core.
-const LEAST_WEIGHT: f64 = 1.0 / 16.0;
+const LEAST_WEIGHT: f64 = 1.0 / 4.0;
 /// How many tasks behind a lane's head are looked at for inputs that are at hand.
 const DEPTH: usize = 4;
 /// Once a task has been found among this many lanes, the search ends.
