@@ -8,25 +8,24 @@ import sys
 import cv2
 import numpy as np
 import tifffile
-from numpy.typing import NDArray
 
 HAEMATOXYLIN = np.array([0.65, 0.70, 0.29])
 
 
-def stain_disc(image: NDArray[np.uint8], x: int, y: int, radius: float, levels: int) -> None:
+def stain_disc(image, x, y, radius, levels):
     rows, columns = np.ogrid[-20:21, -20:21]
     patch = image[y - 20 : y + 21, x - 20 : x + 21]
     inside = rows**2 + columns**2 <= radius**2
     patch[inside] = patch[inside] * 10 ** (-levels / 170 * HAEMATOXYLIN)
 
 
-def glass(side: int) -> NDArray[np.uint8]:
+def glass(side):
     patch = np.random.default_rng(1).integers(241, 246, (256, 256, 3), np.uint8)
     patch[100, 100] = 190
     return np.tile(patch, (side // 256, side // 256, 1))
 
 
-def faint() -> NDArray[np.uint8]:
+def faint():
     """Four lone nuclei near the least area and contrast, each at another phase of the pyramid."""
     image = glass(2048)
     for phase, (x, y) in enumerate([(640, 640), (1664, 640), (640, 1664), (1664, 1664)]):
@@ -34,7 +33,7 @@ def faint() -> NDArray[np.uint8]:
     return image
 
 
-def biopsy() -> NDArray[np.uint8]:
+def biopsy():
     """Nine dark and nine pale nuclei, whose threshold is well above the floor."""
     image = glass(2048)
     for index in range(18):
@@ -42,7 +41,7 @@ def biopsy() -> NDArray[np.uint8]:
     return image
 
 
-def write(name: str, image: NDArray[np.uint8], downsamples: list[int]) -> None:
+def write(name, image, downsamples):
     with tifffile.TiffWriter(name) as file:
         file.write(image, tile=(256, 256), resolution=(2e4, 2e4), resolutionunit="centimeter")
         for by in downsamples:

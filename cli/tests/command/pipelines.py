@@ -9,11 +9,11 @@ from scipy import ndimage
 from skimage.measure import regionprops
 from skimage.morphology import reconstruction
 
-SQUARE: np.ndarray = np.ones((3, 3), bool)
+SQUARE = np.ones((3, 3), bool)
 CROSS = ndimage.generate_binary_structure(2, 1)
 
 
-def write_labels() -> None:
+def write_labels():
     """Shapes of every awkward kind, under ids from all over the range."""
     random = np.random.default_rng(0)
     y, x = np.indices((300, 700))
@@ -30,21 +30,21 @@ def write_labels() -> None:
     imagecodecs.imwrite("one.png", (x + y < 9).astype("u1") * 7)
 
 
-def write_bad_labels() -> None:
+def write_bad_labels():
     for name, rows in [("near", [70]), ("far", [2090]), ("long", range(1040))]:
-        labels: np.ndarray = np.zeros((2100, 120), "u2")
+        labels = np.zeros((2100, 120), "u2")
         labels[10:13, 10:13] = labels[rows, 10] = 5
         imagecodecs.imwrite(f"{name}.png", labels)
     imagecodecs.imwrite("small.png", labels[1:])
 
 
-def write_grey() -> None:
+def write_grey():
     y, x = np.indices((128, 192))
     discs = np.hypot(x % 64 - 30, y % 64 - 30) < 10
     tifffile.imwrite("slide.tif", np.where(discs, 2056, 100).astype("u2"))
 
 
-def check_table(path: str) -> None:
+def check_table(path):
     """The table must have a row for each label, with its area, centroid and moments."""
     ids, numbers = np.unique(labels := imagecodecs.imread(path), return_inverse=True)
     table = np.genfromtxt("out/slide/objects.csv", delimiter=",", names=True)
@@ -59,19 +59,19 @@ def check_table(path: str) -> None:
     np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
-def seeded(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    kept: np.ndarray = ndimage.binary_propagation(seeds & mask, SQUARE, mask)
+def seeded(mask, seeds):
+    kept = ndimage.binary_propagation(seeds & mask, SQUARE, mask)
     return kept
 
 
-def with_area(mask: np.ndarray, least: int, below: float = np.inf) -> np.ndarray:
+def with_area(mask, least, below=np.inf):
     labels = ndimage.label(mask, SQUARE)[0]
     areas = np.bincount(labels.ravel())[labels]
-    kept: np.ndarray = mask & (least <= areas) & (areas < below)
+    kept = mask & (least <= areas) & (areas < below)
     return kept
 
 
-def write_clumps() -> None:
+def write_clumps():
     """The recipe of Teodoro et al. before its watershed, on the slide with some blood added."""
     colours = imagecodecs.imread("slide.tif")[..., :3].copy()
     colours[40:50, 50:100] = colours[80:90, 50:100] = (90, 20, 40)

@@ -9,7 +9,6 @@ import sys
 import uuid
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow.csv
@@ -19,7 +18,7 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
 
-def read_table(folder: Path, record: dict[str, Any]) -> Any:
+def read_table(folder, record):
     table = pyarrow.parquet.read_table(folder / "objects.parquet")
     types = pyarrow.csv.ConvertOptions(column_types=table.schema, null_values=[""])
     text = pyarrow.csv.read_csv(folder / "objects.csv", convert_options=types)
@@ -30,7 +29,7 @@ def read_table(folder: Path, record: dict[str, Any]) -> Any:
     return table
 
 
-def read_labels(folder: Path, record: dict[str, Any]) -> Any:
+def read_labels(folder, record):
     with tifffile.TiffFile(folder / "labels.ome.tif") as file:
         (series,) = file.series
         assert series.kind == "ome" and series.keyframe.is_tiled
@@ -44,7 +43,7 @@ def read_labels(folder: Path, record: dict[str, Any]) -> Any:
     return levels[0]
 
 
-def read_outlines(folder: Path, table: Any) -> Any:
+def read_outlines(folder, table):
     collection = json.loads(gzip.decompress((folder / "objects.geojson.gz").read_bytes()))
     assert collection["type"] == "FeatureCollection"
     features = collection["features"]
@@ -59,7 +58,7 @@ def read_outlines(folder: Path, table: Any) -> Any:
     return shapely.from_geojson([json.dumps(feature["geometry"]) for feature in features])
 
 
-def check(folder: Path) -> dict[str, int]:
+def check(folder):
     record = json.loads((folder / "run.json").read_text())
     table = read_table(folder, record)
     labels, outlines = read_labels(folder, record), read_outlines(folder, table)

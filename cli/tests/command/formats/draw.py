@@ -4,19 +4,18 @@ import sys
 
 import numpy as np
 import tifffile
-from numpy.typing import NDArray
 
 
-def tangles() -> NDArray[np.bool_]:
+def tangles():
     """Patches of noise, sparse to dense: corner contacts, spurs, holes, and islands in holes."""
     rows, columns = np.indices((1031, 1290))
-    mask: NDArray[np.bool_] = np.random.default_rng(1).random(rows.shape) < rows / 1100
+    mask = np.random.default_rng(1).random(rows.shape) < rows / 1100
     mask &= (rows % 47 < 44) & (columns % 53 < 50) & (abs(columns - 512) < 150)
     mask[-20:, -20:] = (rows + columns)[-20:, -20:] % 2 == 0
     return mask
 
 
-def discs(columns: int, rows: int) -> NDArray[np.bool_]:
+def discs(columns, rows):
     """A grid of the smallest discs."""
     disc = np.array([[0, 1, 0, 0], [1, 1, 1, 0], [0, 1, 0, 0], [0, 0, 0, 0]], dtype=bool)
     return np.tile(disc, (rows, columns))

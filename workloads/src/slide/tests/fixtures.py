@@ -8,7 +8,6 @@ import struct
 import sys
 import zlib
 from pathlib import Path
-from typing import Any
 
 import cv2
 import imagecodecs
@@ -20,7 +19,7 @@ TILE = (32, 48)
 APERIO = "Aperio Image Library v12\r\n101x75 (48x32) JPEG/RGB Q=90|AppMag = 20|"
 
 
-def picture(height: int = 75, width: int = 101, channels: int = 3) -> np.ndarray:
+def picture(height=75, width=101, channels=3):
     """Ramps, noise and a flat patch, so that every codec has runs and literals to code."""
     y, x, channel = np.indices((height, width, channels))
     noise = np.random.default_rng(0).integers(0, 24, y.shape)
@@ -29,11 +28,11 @@ def picture(height: int = 75, width: int = 101, channels: int = 3) -> np.ndarray
     return np.asarray(ramps, np.uint8)
 
 
-def expect(name: str, pixels: np.ndarray) -> None:
+def expect(name, pixels):
     pixels.astype(np.uint8).tofile(f"{Path(name).name}.rgb")
 
 
-def as_tifffile_reads(path: str) -> np.ndarray:
+def as_tifffile_reads(path):
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
         pixels = page.asarray()
@@ -47,29 +46,29 @@ def as_tifffile_reads(path: str) -> np.ndarray:
         )
 
 
-def on_glass(rgba: np.ndarray, premultiplied: bool = False) -> np.ndarray:
+def on_glass(rgba, premultiplied=False):
     colour, alpha = rgba[..., :3].astype(float), rgba[..., 3:4].astype(float)
     shown = colour if premultiplied else colour * alpha / 255
     return np.asarray(np.rint(shown + 255 - alpha).clip(0, 255))
 
 
-def tiff(name: str, pixels: Any = None, **options: Any) -> None:
+def tiff(name, pixels=None, **options):
     pixels = picture() if pixels is None else pixels
     tifffile.imwrite(name, pixels, **{"photometric": "rgb", "metadata": None, **options})
 
 
-def checked_tiff(name: str, pixels: Any = None, **options: Any) -> None:
+def checked_tiff(name, pixels=None, **options):
     tiff(name, pixels, **options)
     expect(name, as_tifffile_reads(name))
 
 
-def retag(name: str, **values: Any) -> None:
+def retag(name, **values):
     with tifffile.TiffFile(name, mode="r+") as file:
         for tag, value in values.items():
             file.pages.first.tags[tag].overwrite(value)
 
 
-def coded_tiles(name: str, encode: Any, compression: int, **options: Any) -> None:
+def coded_tiles(name, encode, compression, **options):
     """Write tiles that `encode` has compressed, cropped at the edges."""
     image = picture()
     corners = itertools.product(range(0, 75, TILE[0]), range(0, 101, TILE[1]))
@@ -78,11 +77,11 @@ def coded_tiles(name: str, encode: Any, compression: int, **options: Any) -> Non
     retag(name, Compression=compression)
 
 
-def codestream(tile: np.ndarray, **options: Any) -> bytes:
+def codestream(tile, **options):
     return bytes(imagecodecs.jpeg2k_encode(tile, **{"codecformat": "j2k", **options}))
 
 
-def png(name: str, size: tuple[int, int], rows: bytes, kind: int = 2, **options: Any) -> None:
+def png(name, size, rows, kind=2, **options):
     header = struct.pack(">IIBBBBB", *size, 8, kind, 0, 0, options.pop("interlace", 0))
     chunks = {"IHDR": header, **options, "IDAT": zlib.compress(rows), "IEND": b""}
     with open(name, "wb") as file:
@@ -92,20 +91,20 @@ def png(name: str, size: tuple[int, int], rows: bytes, kind: int = 2, **options:
             file.write(struct.pack(">I", len(data)) + body + struct.pack(">I", zlib.crc32(body)))
 
 
-def scanlines(pixels: np.ndarray) -> bytes:
+def scanlines(pixels):
     return b"".join(b"\0" + row.tobytes() for row in pixels)
 
 
-def pages(name: str, *images: dict[str, Any], **options: Any) -> None:
+def pages(name, *images, **options):
     with tifffile.TiffWriter(name, **options) as file:
         for image in images:
             file.write(**{"photometric": "rgb", "metadata": None, **image})
 
 
-def lossless() -> None:
+def lossless():
     codecs = [(None, False), ("packbits", False), ("lzw", False), ("lzw", True)]
     codecs += [("zlib", False), ("zlib", True), ("zstd", False), ("zstd", True)]
-    layouts: list[dict[str, Any]] = [{"tile": TILE}, {"rowsperstrip": 7}, {"rowsperstrip": 75}]
+    layouts = [{"tile": TILE}, {"rowsperstrip": 7}, {"rowsperstrip": 75}]
     choices = itertools.product(codecs, enumerate(layouts), "<>", ("contig", "separate"), (8, 16))
     for number, ((codec, predictor), (place, layout), order, planes, bits) in enumerate(choices):
         pixels = picture() if bits == 8 else picture().astype("u2") << 8 | picture()[::-1]
@@ -121,7 +120,7 @@ def lossless() -> None:
         )
 
 
-def colours() -> None:
+def colours():
     rgba = picture(channels=4)
     rgba[:, 80:, 3], rgba[:, :10, 3] = 0, 255
     for extra in ("unassalpha", "assocalpha", "unspecified"):
@@ -154,9 +153,9 @@ def colours() -> None:
     expect("sparse.tif", np.hstack([np.vstack([picture(*TILE)] * 2), np.full((64, 48, 3), 255)]))
 
 
-def jpeg() -> None:
+def jpeg():
     for across, down in [(1, 1), (2, 1), (2, 2)]:
-        options: dict[str, Any] = {"compression": "jpeg", "subsampling": (across, down)}
+        options = {"compression": "jpeg", "subsampling": (across, down)}
         checked_tiff(f"tiles-{across}{down}.tif", tile=TILE, **options)
         checked_tiff(f"strips-{across}{down}.tif", rowsperstrip=16, **options)
     planes = np.moveaxis(picture(), -1, 0)
@@ -168,10 +167,10 @@ def jpeg() -> None:
         cv2.imwrite(name, picture(), flags)
         expect(name, imagecodecs.jpeg8_decode(Path(name).read_bytes()))
 
-    def rgb_stream(tile: np.ndarray) -> bytes:
+    def rgb_stream(tile):
         return bytes(imagecodecs.jpeg8_encode(tile, colorspace="rgb", outcolorspace="rgb"))
 
-    def as_aperio(tile: np.ndarray) -> bytes:
+    def as_aperio(tile):
         """Without the Adobe marker and the components' names that say RGB."""
         stream = rgb_stream(tile)
         stream = stream[:2] + stream[stream.index(b"\xff\xdb") :]
@@ -184,8 +183,8 @@ def jpeg() -> None:
     expect("jfif-tagged-rgb.tif", as_tifffile_reads("jfif-tagged-rgb.tif"))
 
 
-def jpeg2000() -> None:
-    def as_ycbcr(tile: np.ndarray) -> bytes:
+def jpeg2000():
+    def as_ycbcr(tile):
         return codestream(cv2.cvtColor(tile, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]].copy(), mct=False)
 
     coded_tiles("ycbcr.svs", as_ycbcr, 33003)
@@ -197,7 +196,7 @@ def jpeg2000() -> None:
     checked_tiff("16-bit.tif", picture().astype("u2") * 257, compression="jpeg2000", tile=TILE)
 
 
-def side_images() -> None:
+def side_images():
     main = {"data": picture(), "tile": TILE, "compression": "zlib"}
     level = {"data": picture()[::2, ::2], "subfiletype": 1}
     label = {"data": picture(90, 120), "description": "Aperio Image Library v12\nlabel 120x90"}
@@ -217,13 +216,13 @@ def side_images() -> None:
         expect(path.name, picture())
 
 
-def pixel_sizes() -> None:
-    def ome(name: str, width: float, height: float, unit: str = "µm") -> None:
+def pixel_sizes():
+    def ome(name, width, height, unit="µm"):
         sizes = {"PhysicalSizeX": width, "PhysicalSizeY": height}
         tiff(name, metadata={**sizes, **{f"{key}Unit": unit for key in sizes}})
 
-    per_cm: dict[str, Any] = {"resolution": (40000, 40000), "resolutionunit": "centimeter"}
-    dpi: dict[str, Any] = {"resolution": (72, 72), "resolutionunit": "inch"}
+    per_cm = {"resolution": (40000, 40000), "resolutionunit": "centimeter"}
+    dpi = {"resolution": (72, 72), "resolutionunit": "inch"}
     tiff("aperio.svs", description=APERIO + "MPP = 0.2500|Left = 1", **dpi)
     tiff("comma-latin1.svs", description=(APERIO + "User = Zoë|MPP = 0,25").encode("latin1"))
     ome("microns.ome.tif", 0.25, 0.25)
@@ -244,7 +243,7 @@ def pixel_sizes() -> None:
     imagecodecs.imwrite("none.jpg", picture())
 
 
-def refused() -> None:
+def refused():
     grey = picture()[..., 0].copy()
     tiff("grey.tif", grey, photometric="minisblack")
     tifffile.imwrite("channels.ome.tif", np.stack([grey] * 3), photometric="minisblack")
@@ -281,7 +280,7 @@ def refused() -> None:
     retag("narrowed.tif", ImageWidth=100)
 
 
-def values(name: str, pixels: np.ndarray, **options: Any) -> None:
+def values(name, pixels, **options):
     """An image of one channel. NAME.rgb holds 32 bits for each pixel."""
     if name.endswith(".tif"):
         tiff(name, pixels, **{"photometric": "minisblack", **options})
@@ -290,7 +289,7 @@ def values(name: str, pixels: np.ndarray, **options: Any) -> None:
     imagecodecs.imread(name).astype("<u4").tofile(f"{name}.rgb")
 
 
-def labels() -> None:
+def labels():
     random = np.random.default_rng(0)
     types = {"u1": 8, "u2": 16, "u4": 32, "i2": 15, "i4": 31, "i8": 32, "f4": 24}
     for (kind, bits), order in itertools.product(types.items(), "<>"):
@@ -309,7 +308,7 @@ def labels() -> None:
     indices.astype("<u4").tofile("palette.png.rgb")
 
 
-def grey() -> None:
+def grey():
     levels = picture()[..., 0].copy()
     for extension in ("tif", "png", "jpg"):
         values(f"8.{extension}", levels)
@@ -318,7 +317,7 @@ def grey() -> None:
     values("16.tif", levels.astype("u2") * 16, compression="zlib", predictor=2)
 
 
-def bad_values() -> None:
+def bad_values():
     levels = picture()[..., 0].copy()
     imagecodecs.imwrite("colours.png", picture())
     values("pages.tif", np.stack([levels] * 2))
@@ -330,10 +329,10 @@ def bad_values() -> None:
     values("inverted.tif", levels, photometric="miniswhite")
 
 
-def large() -> None:
+def large():
     """Too large to keep in memory, and made of one picture repeated."""
     image = np.tile(picture(), (8, 300, 1))
-    fast: dict[str, Any] = {"compression": "zstd", "compressionargs": {"level": 1}}
+    fast = {"compression": "zstd", "compressionargs": {"level": 1}}
     tiff("tiles.tif", image, tile=(256, 256), **fast)
     tiff("large-tiles.tif", image, tile=(512, 4096), **fast)
     tiff("strips.tif", image, rowsperstrip=7, **fast)
@@ -342,7 +341,7 @@ def large() -> None:
     expect("picture", picture())
 
 
-def public(*paths: str) -> None:
+def public(*paths):
     for path in paths:
         expect(path, as_tifffile_reads(path))
 
