@@ -112,12 +112,18 @@ fn counts_are_small<S: Simd>(
     true
 }
 
-/// The number of a square's rows, or of its columns if that is more, with a pixel above `level`.
-fn extent(tile: &Image<Rgb>, square: Rect, stain: &Deconvolve, level: u8) -> usize {
+/// The most consecutive rows, or columns if more, that have a pixel of `area` above `level`.
+/// No connected line stretches farther.
+fn extent(tile: &Image<Rgb>, area: Rect, stain: &Deconvolve, level: u8) -> usize {
     let stands_out = |x, y| stain.unclamped(tile.get(x, y)) > level.into();
-    let (xs, ys) = (square.x..square.right(), square.y..square.bottom());
-    let rows = ys.clone().filter(|&y| xs.clone().any(|x| stands_out(x, y))).count();
-    rows.max(xs.filter(|&x| ys.clone().any(|y| stands_out(x, y))).count())
+    let (xs, ys) = (area.x..area.right(), area.y..area.bottom());
+    let rows = ys.clone().map(|y| xs.clone().any(|x| stands_out(x, y)));
+    let columns = xs.clone().map(|x| ys.clone().any(|y| stands_out(x, y)));
+    let stretches = rows.chain([false]).chain(columns).scan(0, |length, marked| {
+        *length = if marked { *length + 1 } else { 0 };
+        Some(*length)
+    });
+    stretches.max().unwrap_or(0)
 }
 
 #[cfg(test)]
