@@ -130,10 +130,16 @@ impl<'a> Choice<'a> {
     #[inline]
     fn consider(&mut self, lane: &Lane, ready: Ready, ahead: usize) -> Option<Nanos> {
         let score = self.score(lane, ready)?;
-        if self.trial(lane) == Trial::No && self.costs_more_than_it_saves(ready.task) {
+        let finish = finish_on(ready.task, self.worker, self.free, self.view);
+        // With nothing under way, whoever would finish a task first must take it, or none might.
+        let can_leave_it =
+            || !self.view.is_at_rest() || self.is_sooner_elsewhere(lane, ready.task, 0, finish);
+        if self.trial(lane) == Trial::No
+            && self.costs_more_than_it_saves(ready.task)
+            && can_leave_it()
+        {
             return None;
         }
-        let finish = finish_on(ready.task, self.worker, self.free, self.view);
         let tail = match ready.rank() {
             0 => 0,
             rank => rank.saturating_sub(fastest(ready.task, self.view)),
@@ -188,7 +194,6 @@ impl<'a> Choice<'a> {
 
     /// Whether a faster worker would wait longer for a task's output than it would take to run it,
     /// or the device is too weak to be worth the risk of any wait.
-    /// When nothing else is under way the task is taken all the same, so that the work goes on.
     #[inline]
     fn costs_more_than_it_saves(&self, task: TaskId) -> bool {
         let view = self.view;
@@ -203,9 +208,7 @@ impl<'a> Choice<'a> {
                 download_time(task, self.worker, view) > fastest
                     && view.missing_bytes(task, self.worker) > 0
             };
-            view.estimate(task, self.class) > Some(fastest)
-                && (too_weak() || too_far())
-                && !view.is_at_rest()
+            view.estimate(task, self.class) > Some(fastest) && (too_weak() || too_far())
         }
     }
 
