@@ -1,5 +1,6 @@
 //! What a runtime has done.
 
+use std::fmt;
 use std::time::Duration;
 
 use crate::Trace;
@@ -16,6 +17,19 @@ pub struct Report {
     pub faults: Vec<String>,
     /// The timeline, if [`Builder::trace`](crate::Builder::trace) asked for one.
     pub trace: Option<Trace>,
+}
+
+impl fmt::Display for Report {
+    /// Writes a line for each row and each fault.
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Usage { operation, device, tasks, busy, .. } in &self.usage {
+            writeln!(formatter, "{operation} on {device}: {tasks} tasks in {busy:.1?}")?;
+        }
+        for Traffic { device, uploaded_bytes: to, downloaded_bytes: from, busy } in &self.traffic {
+            writeln!(formatter, "copies on {device}: {to} bytes in and {from} out in {busy:.1?}")?;
+        }
+        self.faults.iter().try_for_each(|fault| writeln!(formatter, "fault: {fault}"))
+    }
 }
 
 /// The tasks of one operation that one device finished.
