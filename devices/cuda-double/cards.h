@@ -57,6 +57,10 @@ struct Allocation {
     ~Allocation() { munmap(mapping, mapped); }
 };
 
+// The program's own pages that are pinned for all cards: their sizes by their starts. Never
+// destroyed, like the cards.
+inline auto& registered = *new std::map<const char*, std::shared_ptr<size_t>>;
+
 struct Work {
     // The memory and module that it needs, which may not be freed while it holds them.
     std::vector<std::shared_ptr<void>> needs;
@@ -103,7 +107,10 @@ struct Card {
     Handles<Event> events;
     Handles<Module> modules;
 
-    std::shared_ptr<Allocation> holding(const char* start, size_t bytes, bool pinned) {
+    std::shared_ptr<void> holding(const char* start, size_t bytes, bool pinned) {
+        for (auto& [pages, size] : registered) {
+            if (pinned && pages <= start && start + bytes <= pages + *size) return size;
+        }
         auto after = memory.live.upper_bound(start);
         auto found = after == memory.live.begin() ? nullptr : std::prev(after)->second;
         require(found && found->pinned == pinned && start + bytes <= found->start + found->bytes,

@@ -164,6 +164,23 @@ Status cuMemFreeHost(char* start) {
     return releasing([&](Card& card) { card.free(start, true); });
 }
 
+Status cuMemHostRegister_v2(const char* start, size_t bytes, unsigned flags) {
+    require(flags == 1, "only pins for all cards are modelled");
+    return on_card([&](Card&) {
+        if (registered.size() >= setting("CUDA_DOUBLE_PINS", -1)) return OUT_OF_MEMORY;
+        require(registered.emplace(start, std::make_shared<size_t>(bytes)).second, "pages are pinned twice");
+        return SUCCESS;
+    });
+}
+
+Status cuMemHostUnregister(char* start) {
+    return releasing([&](Card& card) {
+        require(registered.contains(start) && msync(start, 1, MS_ASYNC) == 0, "the pages are not pinned, or are gone");
+        require(card.lost || registered[start].use_count() == 1, "pages are unpinned before their work is done");
+        registered.erase(start);
+    });
+}
+
 Status cuStreamCreate(void** stream, unsigned) {
     return on_card([&](Card& card) { return answer(stream, card.streams.add({})); });
 }

@@ -40,6 +40,20 @@ pub(crate) trait Driver: Send + Sync {
     /// Host memory that the device can reach without the host's help.
     fn pinned_memory(&self, bytes: usize) -> Result<Resource>;
 
+    /// Whether [`pin_in_place`](Self::pin_in_place) may succeed.
+    fn pins_in_place(&self) -> bool {
+        false
+    }
+
+    /// Makes pinned memory of the pages at `start`, for every device that pins in place.
+    ///
+    /// # Safety
+    ///
+    /// The pages stay mapped until the pin is dropped, and no other pin covers them.
+    unsafe fn pin_in_place(&self, _start: usize, _bytes: usize) -> Option<Resource> {
+        None
+    }
+
     fn stream(&self) -> Result<Resource>;
 
     /// The text that comes before every program.

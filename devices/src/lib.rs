@@ -27,6 +27,7 @@ mod device;
 mod discovery;
 mod driver;
 mod error;
+mod host_block;
 mod host_memory;
 mod launch;
 mod opencl;
@@ -42,7 +43,8 @@ pub use discovery::{
     Backend, DeviceId, DeviceInfo, DeviceKind, Discovery, ParseDeviceIdError, PciAddress, discover,
 };
 pub use error::DeviceError;
-pub use host_memory::{prefer_huge_pages, return_large_blocks};
+pub use host_block::HostBlock;
+pub use host_memory::return_large_blocks;
 pub use launch::{Arg, Grid, Program};
 pub use pool::DeviceBuffer;
 pub use queue::Queue;

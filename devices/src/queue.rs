@@ -8,6 +8,7 @@ use bytemuck::Pod;
 
 use crate::driver::{Command, Resource};
 use crate::error::Result;
+use crate::host_block::pin_for_upload;
 use crate::staging::Staging;
 use crate::stream::Stream;
 use crate::{Arg, Device, DeviceBuffer, DeviceError, DeviceInfo, Grid, Program};
@@ -96,6 +97,13 @@ impl Queue {
     /// A buffer that holds `bytes` for later work. Only an upload of megabytes waits for the queue.
     pub fn upload(&mut self, bytes: &[u8]) -> Result<DeviceBuffer> {
         let buffer = self.take(bytes.len())?;
+        if pin_for_upload(bytes, &*self.stream.driver) {
+            let (from, to) = (bytes.as_ptr(), buffer.memory());
+            let write = Command::Write { from, to, offset: 0, bytes: bytes.len() };
+            // SAFETY: the buffer is as long as the bytes, which are borrowed until they are read.
+            unsafe { self.submit([&buffer], write)? };
+            return self.finish().map(|()| buffer);
+        }
         // SAFETY: the buffer is as long as the bytes, and `used_by` keeps its memory.
         let outcome = unsafe { self.staging()?.upload(bytes, buffer.memory()) };
         buffer.used_by(&self.stream);

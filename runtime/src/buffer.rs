@@ -10,23 +10,19 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
+use hetra_devices::HostBlock;
 use parking_lot::Mutex;
 
 /// Below this the allocator keeps freed blocks itself.
 const SMALLEST_POOLED_BYTES: usize = 32 << 10;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-struct CacheLine([u8; 64]);
-
-type Block = Vec<CacheLine>;
-
-fn new_block(lines: usize) -> Block {
-    let mut block = Block::with_capacity(lines);
-    hetra_devices::prefer_huge_pages(block.spare_capacity_mut());
-    // Tests then see at once if an operation relies on fresh memory being zero.
-    block.resize(lines, CacheLine([if cfg!(debug_assertions) { 0xA5 } else { 0 }; 64]));
+fn new_block(bytes: usize) -> HostBlock {
+    let mut block = HostBlock::new(bytes);
+    if cfg!(debug_assertions) {
+        // Tests then see at once if an operation relies on fresh memory being zero.
+        block.fill(0xA5);
+    }
     block
 }
 
@@ -35,7 +31,7 @@ fn new_block(lines: usize) -> Block {
 /// Inside a task it comes from the runtime's pool, and returns there when dropped. Elsewhere it is
 /// an ordinary allocation.
 pub struct Buffer<T> {
-    block: Block,
+    block: HostBlock,
     len: usize,
     pool: Option<Arc<Pool>>,
     element: PhantomData<T>,
@@ -45,12 +41,11 @@ impl<T: Pod> Buffer<T> {
     /// A buffer for the caller to fill: it holds whatever its last user left.
     pub fn for_overwrite(len: usize) -> Self {
         let bytes = len.checked_mul(size_of::<T>()).expect("buffer too large");
-        let lines = bytes.div_ceil(size_of::<CacheLine>());
         let pool = (bytes >= SMALLEST_POOLED_BYTES)
             .then(|| CURRENT_POOL.with_borrow(Clone::clone))
             .flatten();
-        let reused = pool.as_ref().and_then(|pool| pool.take(lines));
-        Self { block: reused.unwrap_or_else(|| new_block(lines)), len, pool, element: PhantomData }
+        let reused = pool.as_ref().and_then(|pool| pool.take(bytes));
+        Self { block: reused.unwrap_or_else(|| new_block(bytes)), len, pool, element: PhantomData }
     }
 
     /// A buffer of zeros.
@@ -81,16 +76,14 @@ impl<T: Pod> Deref for Buffer<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        let bytes: &[u8] = bytemuck::cast_slice(&self.block);
-        bytemuck::cast_slice(&bytes[..self.len * size_of::<T>()])
+        bytemuck::cast_slice(&self.block[..self.len * size_of::<T>()])
     }
 }
 
 impl<T: Pod> DerefMut for Buffer<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.block);
-        bytemuck::cast_slice_mut(&mut bytes[..self.len * size_of::<T>()])
+        bytemuck::cast_slice_mut(&mut self.block[..self.len * size_of::<T>()])
     }
 }
 
@@ -144,19 +137,18 @@ pub(crate) struct Pool {
     stock: Mutex<Stock>,
 }
 
-/// Sizes are in cache lines.
 #[derive(Default)]
 struct Stock {
     /// The most recently used last.
-    idle: VecDeque<Block>,
-    idle_lines: usize,
-    lent_lines: usize,
-    most_lent_lines: usize,
+    idle: VecDeque<HostBlock>,
+    idle_bytes: usize,
+    lent_bytes: usize,
+    most_lent_bytes: usize,
 }
 
 impl Stock {
-    fn remove(&mut self, position: usize) -> Option<Block> {
-        self.idle.remove(position).inspect(|block| self.idle_lines -= block.len())
+    fn remove(&mut self, position: usize) -> Option<HostBlock> {
+        self.idle.remove(position).inspect(|block| self.idle_bytes -= block.len())
     }
 }
 
@@ -169,28 +161,28 @@ impl Pool {
         CURRENT_POOL.set(Some(self));
     }
 
-    /// The warmest block that holds `lines` and wastes at most half as much again. If there is
-    /// none, the caller allocates exactly `lines`, and the coldest blocks make way for that.
-    fn take(&self, lines: usize) -> Option<Block> {
+    /// The warmest block that holds `bytes` and wastes at most half as much again. If there is
+    /// none, the caller allocates exactly `bytes`, and the coldest blocks make way for that.
+    fn take(&self, bytes: usize) -> Option<HostBlock> {
         // Declared first, so that they are freed after the lock is released.
         let mut coldest = Vec::new();
         let mut stock = self.stock.lock();
-        let fits = |block: &Block| (lines..=lines + lines / 2).contains(&block.len());
+        let fits = |block: &HostBlock| (bytes..=bytes + bytes / 2).contains(&block.len());
         let found = stock.idle.iter().rposition(fits).and_then(|position| stock.remove(position));
-        stock.lent_lines += found.as_ref().map_or(lines, Vec::len);
-        stock.most_lent_lines = stock.most_lent_lines.max(stock.lent_lines);
-        while stock.lent_lines + stock.idle_lines
-            > stock.most_lent_lines + stock.most_lent_lines / 2
+        stock.lent_bytes += found.as_ref().map_or(bytes, |block| block.len());
+        stock.most_lent_bytes = stock.most_lent_bytes.max(stock.lent_bytes);
+        while stock.lent_bytes + stock.idle_bytes
+            > stock.most_lent_bytes + stock.most_lent_bytes / 2
         {
             coldest.extend(stock.remove(0));
         }
         found
     }
 
-    fn put(&self, block: Block) {
+    fn put(&self, block: HostBlock) {
         let mut stock = self.stock.lock();
-        stock.lent_lines -= block.len();
-        stock.idle_lines += block.len();
+        stock.lent_bytes -= block.len();
+        stock.idle_bytes += block.len();
         stock.idle.push_back(block);
         let surplus = (stock.idle.len() > Self::MOST_IDLE_BLOCKS).then(|| stock.remove(0));
         drop((stock, surplus));

@@ -109,6 +109,20 @@ impl Driver for Cuda {
         Ok(self.own(address as usize, |address| unsafe { cu::free_host(address as _) }))
     }
 
+    fn pins_in_place(&self) -> bool {
+        true
+    }
+
+    unsafe fn pin_in_place(&self, start: usize, bytes: usize) -> Option<Resource> {
+        let for_all_cards = sys::CU_MEMHOSTREGISTER_PORTABLE;
+        // SAFETY: passed on to the caller.
+        let pin =
+            || unsafe { sys::cuMemHostRegister_v2(start as _, bytes, for_all_cards) }.result();
+        self.call("pin host memory", pin).ok()?;
+        // SAFETY: uploads have waited for the work that used the memory.
+        Some(self.own(start, |start| unsafe { sys::cuMemHostUnregister(start as _) }.result()))
+    }
+
     fn stream(&self) -> Result<Resource> {
         let kind = cu::stream::StreamKind::NonBlocking;
         let stream = self.call("create a stream", || cu::stream::create(kind))?;

@@ -1,6 +1,6 @@
 //! Ordering, lifetimes and the memory limit.
 
-use hetra_devices::{Backend, Device, DeviceError, Grid};
+use hetra_devices::{Backend, Device, DeviceError, Grid, HostBlock};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
@@ -75,6 +75,33 @@ fn buffers_outlive_their_queue_and_device() {
         add(&mut queue, &values, 10).unwrap();
         drop((device, queue, values));
     });
+}
+
+fn upload_from_changing_blocks(device: Device) {
+    let mut queue = device.queue().unwrap();
+    for bytes in [0, 100, 3 << 20, 3 << 20] {
+        let mut block = HostBlock::new(bytes);
+        assert!(block.iter().all(|&byte| byte == 0) && block.as_ptr().addr().is_multiple_of(64));
+        let uploads = [1, 2, 3].map(|value| {
+            block.fill(value);
+            (value, queue.upload(&block[bytes / 3..]).unwrap())
+        });
+        drop(block);
+        for (value, buffer) in uploads {
+            assert!(queue.download_vec::<u8>(&buffer).unwrap() == vec![value; bytes - bytes / 3]);
+        }
+    }
+}
+
+#[test]
+fn a_block_may_change_or_go_as_soon_as_it_is_uploaded() {
+    on_both_backends(1 << 24, upload_from_changing_blocks);
+}
+
+#[test]
+fn a_block_that_cannot_be_pinned_is_copied() {
+    let upload = || upload_from_changing_blocks(open(Backend::Cuda, 1 << 24));
+    with_double(&[("CUDA_DOUBLE_PINS", "0")], upload);
 }
 
 #[test]
