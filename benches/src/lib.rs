@@ -1,5 +1,7 @@
 //! What the benchmarks share. Run them with `scripts/bench NAME`.
 
+pub mod steps;
+
 use std::ffi::OsString;
 use std::fmt;
 use std::path::Path;

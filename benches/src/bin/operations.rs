@@ -12,11 +12,9 @@ use clap::{Parser, value_parser};
 use hetra::devices::{Device, DeviceError, DeviceId, Queue};
 use hetra::{OnDevice, Portable};
 use hetra_benches::Spread;
-use hetra_workloads::features::{Select, Summarize};
-use hetra_workloads::image::{Dimensions, Tile};
+use hetra_benches::steps::{self, Step, Visitor};
+use hetra_workloads::image::Dimensions;
 use hetra_workloads::ops::scan::{Scan, Summand, scan, scan_on_device};
-use hetra_workloads::ops::{binary, grey};
-use hetra_workloads::slide::Slide;
 use hetra_workloads::synthetic::SyntheticSlide;
 
 #[derive(Parser)]
@@ -39,25 +37,6 @@ struct Args {
     /// A folder in which to leave the bytes of each result, for a peer to start from
     #[arg(long)]
     save: Option<PathBuf>,
-}
-
-/// Times an operation on its inputs and any further arguments, and gives its result.
-macro_rules! time {
-    ($bench:ident, $name:literal, $operation:expr, $($input:ident),+ $(; $further:expr)?) => {{
-        let operation = $operation;
-        let on_cpu = || operation.apply($(&$input),+ $(, $further)?);
-        let result = on_cpu();
-        if let Some(queue) = &mut $bench.queue {
-            $(let $input = OnDevice::upload(queue, &$input)?;)+
-            let call = |queue: &mut Queue| operation.apply_on_device(queue, $(&$input),+ $(, $further)?);
-            $bench.args.time_on_device($name, queue, call)?;
-            let found = call(queue)?.download(queue)?;
-            ensure!(found.payload() == result.payload(), "{} differs from the CPU's", $name);
-        } else {
-            $bench.args.time_on_cpu($name, on_cpu)?;
-        }
-        $bench.args.save($name, result)?
-    }};
 }
 
 struct Bench {
@@ -83,43 +62,31 @@ fn open(id: DeviceId) -> Result<Queue> {
     Ok(Device::open(&info, info.memory_bytes)?.queue()?)
 }
 
-/// `benches/gpu-check/peer_cupy.py` has the same settings.
 fn operations(bench: &mut Bench) -> Result<()> {
-    use binary::*;
-    use grey::*;
-
     let size = Dimensions::new(bench.args.side.into(), bench.args.side.into());
-    let tile = Tile { core: size.into(), window: size.into(), slide: size };
-    let folder = tempfile::tempdir()?;
-    let path = folder.path().join("tile.tif");
-    SyntheticSlide { dense: true, ..SyntheticSlide::new(size, 1) }.write(&path)?;
-    let pixels = bench.args.save("read", Slide::open(path)?.read(tile.window)?)?;
+    let tissue = SyntheticSlide { dense: true, ..SyntheticSlide::new(size, 1) };
+    let pixels = bench.args.save("read", steps::pixels_of(&tissue)?)?;
     if let Some(queue) = &mut bench.queue {
         bench.args.time_on_device("upload", queue, |queue| OnDevice::upload(queue, &pixels))?;
     }
-
-    let deconvolve = Deconvolve::new(Deconvolve::HAEMATOXYLIN, Deconvolve::EOSIN)?;
-    let stain = time!(bench, "deconvolve", deconvolve, pixels);
-    let smoothed = time!(bench, "smooth", Smooth::new(0.5)?, stain);
-    let opened = time!(bench, "open", Open::new(14)?, smoothed);
-    time!(bench, "reconstruct", Reconstruct, opened, smoothed);
-    let base = time!(bench, "reconstruct_within", ReconstructWithin::new(8)?, opened, smoothed);
-    let peaks = time!(bench, "subtract", Subtract, smoothed, base);
-    time!(bench, "histogram", TissueHistogram, peaks, pixels; tile.core);
-    let candidates = time!(bench, "threshold", Threshold, peaks; 30);
-    let filled = time!(bench, "fill_holes", FillHoles::new(Some(20)), candidates);
-    let tidied = time!(bench, "open_mask", Opening::new(2)?, filled);
-    let clumps = time!(bench, "area_filter", AreaFilter::new(30), tidied);
-    time!(bench, "label", Label::new(Connectivity::Eight), clumps);
-    let distances = time!(bench, "distance", DistanceTransform::new(12)?, clumps);
-    let heights = time!(bench, "smooth_distance", SmoothDistance::new(0.5)?, distances);
-    let slopes = time!(bench, "gradient", Gradient, stain);
-    let relief = time!(bench, "carve", Carve::new(1.2)?, heights, slopes; 30);
-    let labels = time!(bench, "watershed", Watershed::new(0.6, 6)?, relief);
-    let nuclei = time!(bench, "objects", Select::at_least(30), labels; &tile);
-    time!(bench, "statistics", Summarize::intensity(), nuclei, stain);
+    let nuclei = steps::walk(&pixels, 1, bench)?;
     println!("The tile holds {} nuclei.", nuclei.len());
     Ok(())
+}
+
+impl Visitor for Bench {
+    fn visit<T: Portable>(&mut self, step: &Step<'_, T>) -> Result<T> {
+        let (name, result) = (step.name, (step.on_cpu)());
+        if let Some(queue) = &mut self.queue {
+            let call = (step.upload)(queue)?;
+            self.args.time_on_device(name, queue, &call)?;
+            let found = call(queue)?.download(queue)?;
+            ensure!(found.payload() == result.payload(), "{name} differs from the CPU's");
+        } else {
+            self.args.time_on_cpu(name, step.on_cpu)?;
+        }
+        self.args.save(name, result)
+    }
 }
 
 impl Bench {
