@@ -9,6 +9,7 @@
 
 mod action;
 mod admission;
+mod blocks;
 mod cost;
 mod graph;
 mod ids;
@@ -25,6 +26,7 @@ mod worker;
 
 pub use action::{Action, Cause};
 pub use admission::{Admission, Refusal, Ticket};
+pub use blocks::{WHOLE_SLIDE_TILES, blocks};
 pub use cost::{CostModel, Evidence, Measurement};
 pub use ids::{ClassId, ClassSet, MemoryId, OperationId, TaskId, ValueId, WorkerId};
 pub use operation::{Extent, Linear, OperationSpec, Stated, TaskSpec};
