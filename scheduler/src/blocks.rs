@@ -34,7 +34,7 @@ mod tests {
             assert!(blocks(tiles).flatten().eq(0..tiles));
             let sizes = Vec::from_iter(blocks(tiles).map(|block| block.len()));
             assert!(sizes.is_sorted_by(|earlier, later| earlier >= later));
-            assert!(sizes.len() < 1100 && sizes.iter().rev().take(SHARE).all(|&size| size == 1));
+            assert!(sizes.len() < 1100 && sizes.iter().rev().take(7).all(|&size| size == 1));
         }
     }
 }
