@@ -31,9 +31,11 @@ mod data;
 mod device_list;
 mod engine;
 mod error;
+mod graph;
 mod handle;
 mod on_device;
 mod operation;
+pub mod passes;
 mod pipeline;
 mod report;
 mod runtime;
@@ -47,14 +49,15 @@ pub use cost_cache::CostCache;
 pub use data::{Data, Portable};
 pub use device_list::{DeviceList, DeviceListError};
 pub use error::{BoxError, Error, Skip};
+pub use graph::{Graph, Step, WiringError};
 pub use handle::Handle;
 pub use hetra_devices as devices;
 pub use hetra_scheduler::{Divergence, Journal, Linear, Span, Trace};
 pub use on_device::OnDevice;
 pub use operation::{
-    AnyOperation, CpuForm, DataType, DeviceForm, DeviceInput, Inputs, Many, Operation,
+    AnyOperation, CpuForm, DataType, DeviceForm, DeviceInput, Inputs, Many, Operation, Reach,
 };
-pub use pipeline::{AnyPort, Pipeline, PipelineBuilder, Port, WiringError};
+pub use pipeline::{AnyPort, Pipeline, PipelineBuilder, Port};
 pub use report::{Report, Traffic, Usage};
 pub use runtime::{Accelerator, Runtime};
 pub use scope::Scope;

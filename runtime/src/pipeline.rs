@@ -6,12 +6,12 @@ use hetra_scheduler::{Linear, TaskId, ValueId};
 use smallvec::SmallVec;
 
 use crate::engine::{AccountId, State};
-use crate::{AnyOperation, Arguments, Data, DataType, Operation};
+use crate::passes::{Decision, Passes, Target};
+use crate::{AnyOperation, Arguments, Data, DataType, Graph, Operation, Step, WiringError};
 
 /// A value in a pipeline: its input, or the output of one of its steps.
 pub struct Port<T> {
-    position: usize,
-    data_type: DataType,
+    untyped: AnyPort,
     value: PhantomData<fn() -> T>,
 }
 
@@ -24,11 +24,10 @@ impl<T> Clone for Port<T> {
 impl<T> Copy for Port<T> {}
 
 /// A [`Port`] whose type is known only at run time.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct AnyPort {
-    /// 0 for the input, and then each step's.
-    position: usize,
-    data_type: DataType,
+    pub(crate) id: usize,
+    pub(crate) data_type: DataType,
 }
 
 impl AnyPort {
@@ -39,56 +38,34 @@ impl AnyPort {
 
     /// The typed port, if its values are `T`s.
     pub fn downcast<T: Data>(self) -> Option<Port<T>> {
-        let Self { position, data_type } = self;
-        (data_type == DataType::of::<T>()).then_some(Port {
-            position,
-            data_type,
-            value: PhantomData,
-        })
+        (self.data_type == DataType::of::<T>())
+            .then_some(Port { untyped: self, value: PhantomData })
     }
 }
 
 impl<T> From<Port<T>> for AnyPort {
-    fn from(Port { position, data_type, .. }: Port<T>) -> Self {
-        Self { position, data_type }
+    fn from(port: Port<T>) -> Self {
+        port.untyped
     }
 }
 
-/// Ports that an operation does not take.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("`{operation}` takes ({}) but is given ({})", list(expected), list(given))]
-pub struct WiringError {
-    operation: String,
-    expected: Vec<DataType>,
-    given: Vec<DataType>,
-}
-
-fn list(types: &[DataType]) -> String {
-    types.iter().map(DataType::to_string).collect::<Vec<_>>().join(", ")
-}
-
-#[derive(Clone)]
-struct Step {
-    operation: AnyOperation,
-    inputs: Vec<usize>,
-}
-
 /// Builds a [`Pipeline`] over items of type `I`. A step reads only earlier ones.
+#[derive(Clone)]
 pub struct PipelineBuilder<I> {
-    steps: Vec<Step>,
+    graph: Graph,
     item: PhantomData<fn(I)>,
 }
 
-impl<I> Default for PipelineBuilder<I> {
+impl<I: Data> Default for PipelineBuilder<I> {
     fn default() -> Self {
-        Self { steps: Vec::new(), item: PhantomData }
+        Self { graph: Graph::new(DataType::of::<I>()), item: PhantomData }
     }
 }
 
 impl<I: Data> PipelineBuilder<I> {
     /// The item.
     pub fn input(&self) -> Port<I> {
-        Port { position: 0, data_type: DataType::of::<I>(), value: PhantomData }
+        Port { untyped: self.graph.input(), value: PhantomData }
     }
 
     /// Adds a step, and returns its output.
@@ -109,43 +86,34 @@ impl<I: Data> PipelineBuilder<I> {
         operation: &AnyOperation,
         inputs: &[AnyPort],
     ) -> Result<AnyPort, WiringError> {
-        let definition = &operation.0;
-        let given: Vec<_> = inputs.iter().map(|port| port.data_type).collect();
-        let repeats = if definition.variadic { given.len() } else { 1 };
-        let expected = definition.inputs.repeat(repeats);
-        if given != expected {
-            return Err(WiringError { operation: definition.name.clone(), expected, given });
-        }
-        let inputs = inputs.iter().map(|&port| self.position_of(port)).collect();
-        self.steps.push(Step { operation: operation.clone(), inputs });
-        Ok(AnyPort { position: self.steps.len(), data_type: definition.output })
+        self.add_named(operation.name(), operation, inputs)
     }
 
-    /// The pipeline whose result is `output`. Steps that the output does not depend on are left out.
+    /// Like [`add_any`](Self::add_any), for a step with a name of its own.
+    pub fn add_named(
+        &mut self,
+        name: &str,
+        operation: &AnyOperation,
+        inputs: &[AnyPort],
+    ) -> Result<AnyPort, WiringError> {
+        self.graph.insert_at(self.graph.steps().len(), name, operation, inputs)
+    }
+
+    /// The pipeline whose result is `output`, after the [standard passes](Passes::standard).
     pub fn build<O: Data>(self, output: Port<O>) -> Pipeline<I, O> {
-        let mut needed = vec![false; self.steps.len() + 1];
-        needed[self.position_of(output.into())] = true;
-        for (index, step) in self.steps.iter().enumerate().rev() {
-            if needed[index + 1] {
-                step.inputs.iter().for_each(|&input| needed[input] = true);
-            }
-        }
-        let (mut steps, mut new_positions) = (Vec::new(), vec![0]);
-        for (mut step, &needed) in self.steps.into_iter().zip(&needed[1..]) {
-            step.inputs.iter_mut().for_each(|input| *input = new_positions[*input]);
-            steps.extend(needed.then_some(step));
-            new_positions.push(steps.len());
-        }
-        Pipeline { peaks: memory_peaks(&steps), steps, signature: PhantomData }
+        self.build_with(output, &Passes::standard(), Target::default())
     }
 
-    fn position_of(&self, port: AnyPort) -> usize {
-        let data_type = match port.position.checked_sub(1) {
-            Some(step) => self.steps.get(step).map(|step| step.operation.0.output),
-            None => Some(DataType::of::<I>()),
-        };
-        assert!(data_type == Some(port.data_type), "the port belongs to another pipeline");
-        port.position
+    /// The pipeline whose result is `output`, after `passes` have tuned it for `target`.
+    pub fn build_with<O: Data>(
+        mut self,
+        output: Port<O>,
+        passes: &Passes,
+        target: Target,
+    ) -> Pipeline<I, O> {
+        self.graph.set_output(output.into());
+        let decisions = passes.run(&mut self.graph, target);
+        Pipeline::new(self.graph, decisions)
     }
 }
 
@@ -170,13 +138,38 @@ impl<I: Data> PipelineBuilder<I> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Pipeline<I, O> {
-    /// The last one gives the result.
-    steps: Vec<Step>,
+    graph: Graph,
+    decisions: Vec<Decision>,
     peaks: Vec<Linear>,
     signature: PhantomData<fn(I) -> O>,
 }
 
 impl<I: Data, O> Pipeline<I, O> {
+    fn new(graph: Graph, decisions: Vec<Decision>) -> Self {
+        Self { peaks: graph.memory_peaks(), graph, decisions, signature: PhantomData }
+    }
+
+    /// The steps that run for each item.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// What the passes did, and what they declined to do.
+    pub fn decisions(&self) -> &[Decision] {
+        &self.decisions
+    }
+
+    /// Gives each step's operation a [variant](Operation::variant), made from the step's name, so
+    /// that steps are timed and reported apart.
+    #[must_use]
+    pub fn with_variants(mut self, variant: impl Fn(&str) -> String) -> Self {
+        for Step { name, operation, inputs, output } in self.graph.steps().to_vec() {
+            let operation = operation.variant(&variant(&name));
+            self.graph.replace(output, &name, &operation, &inputs).expect("no type has changed");
+        }
+        self
+    }
+
     /// The most host memory that one item can hold at once, in whatever order its steps run, going
     /// by what the operations declare at the item's size.
     pub fn host_bytes(&self, item: &I) -> u64 {
@@ -193,53 +186,15 @@ impl<I: Data, O> Pipeline<I, O> {
     ) -> (ValueId, Vec<TaskId>) {
         let (mut values, mut tasks) = (vec![item], Vec::new());
         state.hold(item);
-        for step in &self.steps {
-            let inputs: SmallVec<[_; 8]> = step.inputs.iter().map(|&input| values[input]).collect();
+        for step in self.graph.steps() {
+            let inputs: SmallVec<[_; 8]> =
+                step.inputs.iter().map(|&input| values[self.graph.rank(input)]).collect();
             let (task, output) = state.submit(&step.operation.0, &inputs, account, true);
             tasks.push(task);
             values.push(output);
         }
-        let result = values.pop().expect("there is at least the item");
+        let result = values.remove(self.graph.rank(self.graph.output()));
         values.into_iter().for_each(|value| state.release(value));
         (result, tasks)
     }
-}
-
-/// Bounds on the memory in use, of which one holds at any time.
-///
-/// Along any one path through the graph there is always a first step that has not finished. The
-/// steps downstream of it have not begun. Those upstream of the one before it have ended, and so
-/// have the values that only they read. The path that takes most memory gives the tightest bounds.
-fn memory_peaks(steps: &[Step]) -> Vec<Linear> {
-    let definition = |step: usize| &steps[step].operation.0;
-    let parents = |step: usize| steps[step].inputs.iter().filter_map(|input| input.checked_sub(1));
-    let mut readers = vec![Vec::new(); steps.len()];
-    // For each step: itself and its ancestors, its parent on the heaviest path, and that weight.
-    let (mut upstream, mut previous, mut weights) =
-        (Vec::<Vec<bool>>::new(), Vec::new(), Vec::new());
-    for step in 0..steps.len() {
-        let mut own: Vec<_> = (0..steps.len()).map(|other| other == step).collect();
-        for parent in parents(step) {
-            own.iter_mut().zip(&upstream[parent]).for_each(|(own, theirs)| *own |= theirs);
-            readers[parent].push(step);
-        }
-        upstream.push(own);
-        let heaviest = parents(step).max_by(|&a, &b| f64::total_cmp(&weights[a], &weights[b]));
-        let bytes = [definition(step).output_bytes, definition(step).host_scratch];
-        let typical_size = 1 << 20;
-        let weight = bytes.into_iter().sum::<Linear>().at(typical_size);
-        weights.push(weight + heaviest.map_or(0.0, |parent| weights[parent]));
-        previous.push(heaviest);
-    }
-    let peak = |next: usize| {
-        let ended = |step: usize| previous[next].is_some_and(|last| upstream[last][step]);
-        let begun = (0..steps.len()).filter(|&step| step == next || !upstream[step][next]);
-        let parts = begun.flat_map(|step| {
-            let freed = ended(step) && readers[step].iter().all(|&reader| ended(reader));
-            let output = (!freed).then_some(definition(step).output_bytes);
-            output.into_iter().chain((!ended(step)).then_some(definition(step).host_scratch))
-        });
-        parts.sum()
-    };
-    std::iter::successors(steps.len().checked_sub(1), |&step| previous[step]).map(peak).collect()
 }

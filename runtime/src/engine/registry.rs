@@ -2,13 +2,10 @@
 
 use std::collections::HashMap;
 
-use hetra_scheduler::{ClassId, Linear, MemoryId, OperationId, OperationSpec, Scheduler, View};
+use hetra_scheduler::{ClassId, MemoryId, OperationId, OperationSpec, Scheduler, View};
 
 use crate::cost_cache::{CostFile, Measured};
 use crate::operation::Definition;
-
-/// What launching kernels and waiting for them costs however small the task.
-const LAUNCH_NANOSECONDS: f64 = 20_000.0;
 
 /// Operations that are described alike share an id, so that what was learned of one serves the
 /// next, and building operations again and again takes no more memory.
@@ -85,11 +82,7 @@ impl Registry {
 
 fn describe(definition: &Definition, scheduler: &Scheduler) -> OperationSpec {
     let view = scheduler.view();
-    let on_cpu = definition.cpu_time;
-    let on_device = definition.device.as_ref().map(|_| Linear {
-        fixed: on_cpu.fixed / definition.speedup + LAUNCH_NANOSECONDS,
-        per_unit: on_cpu.per_unit / definition.speedup,
-    });
+    let (on_cpu, on_device) = (definition.cpu_time, definition.device_time());
     let prior = |class| if view.accelerators().contains(class) { on_device } else { Some(on_cpu) };
     let uploads = definition.device.iter().flat_map(|device| &device.uploads);
     OperationSpec {
@@ -99,7 +92,7 @@ fn describe(definition: &Definition, scheduler: &Scheduler) -> OperationSpec {
             .classes()
             .filter_map(|class| Some((class, prior(class)?)))
             .collect(),
-        repeatable: definition.repeatable || definition.device.is_some(),
+        repeatable: definition.is_pure(),
         output_bytes: definition.output_bytes,
         scratch_bytes: definition.device_scratch,
         host_inputs: uploads.enumerate().map(|(i, upload)| u64::from(upload.is_none()) << i).sum(),

@@ -2,11 +2,13 @@
 
 use std::any::{Any, TypeId, type_name};
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use hetra_devices::{DeviceError, Queue};
 use hetra_scheduler::{Extent, Linear, OperationId};
 
+use crate::passes::Fusible;
 use crate::{BoxError, Data, OnDevice, Portable};
 
 /// A `T` on the host, or an `OnDevice<T>`.
@@ -62,12 +64,33 @@ impl PartialEq for DataType {
     }
 }
 
+impl Eq for DataType {}
+
+impl Hash for DataType {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
 impl fmt::Display for DataType {
     /// Writes the name without module paths.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut paths = self.name.split_inclusive(['<', '(', '[', ' ', '&']);
         paths.try_for_each(|path| formatter.write_str(path.rsplit("::").next().unwrap_or(path)))
     }
+}
+
+/// How far away, along any axis, an input pixel can still change an operation's output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    /// Any distance, so no halo makes tiles exact.
+    #[default]
+    Unbounded,
+    /// So many pixels from an output pixel or, for labels and measurements, from an object.
+    Pixels(usize),
+    /// It keeps the objects whose centroids lie in the tile's core, and which extend at most so
+    /// many pixels from them.
+    Objects(usize),
 }
 
 /// The values that a running task reads.
@@ -130,8 +153,30 @@ pub(crate) struct Definition {
     pub(crate) output_bytes: Linear,
     pub(crate) host_scratch: Linear,
     pub(crate) device_scratch: Linear,
+    /// What it writes and reads back, if it is several operations in a row.
+    pub(crate) inner_bytes: Linear,
+    pub(crate) reach: Option<Reach>,
+    pub(crate) identity: Option<String>,
+    pub(crate) fusible: Option<Arc<dyn Fusible>>,
     /// The first runtime that met it, and its id there, which saves a look-up on every task.
     pub(crate) registered: OnceLock<(u64, OperationId)>,
+}
+
+impl Definition {
+    /// What launching kernels and waiting for them costs however small the task.
+    const LAUNCH_NANOSECONDS: f64 = 20_000.0;
+
+    /// The first guess at the nanoseconds on an accelerator, if it can run on one.
+    pub(crate) fn device_time(&self) -> Option<Linear> {
+        self.device.as_ref().map(|_| Linear {
+            fixed: self.cpu_time.fixed / self.speedup + Self::LAUNCH_NANOSECONDS,
+            per_unit: self.cpu_time.per_unit / self.speedup,
+        })
+    }
+
+    pub(crate) fn is_pure(&self) -> bool {
+        self.repeatable || self.device.is_some()
+    }
 }
 
 /// An [`Operation`](crate::Operation) whose types are checked when it joins a pipeline, for graphs
@@ -160,6 +205,10 @@ impl AnyOperation {
             output_bytes: Linear::default(),
             host_scratch: Linear::default(),
             device_scratch: Linear::default(),
+            inner_bytes: Linear::default(),
+            reach: None,
+            identity: None,
+            fusible: None,
             registered: OnceLock::new(),
         }))
     }
@@ -172,6 +221,21 @@ impl AnyOperation {
     /// Whether it can run on an accelerator.
     pub fn has_device_form(&self) -> bool {
         self.0.device.is_some()
+    }
+
+    /// The types that it takes.
+    pub fn input_types(&self) -> &[DataType] {
+        &self.0.inputs
+    }
+
+    /// The type that it gives.
+    pub fn output_type(&self) -> DataType {
+        self.0.output
+    }
+
+    /// The [reach](crate::Operation::reach) that it states.
+    pub fn stated_reach(&self) -> Option<Reach> {
+        self.0.reach
     }
 
     /// See [`Operation::cpu_time`](crate::Operation::cpu_time).
@@ -202,6 +266,25 @@ impl AnyOperation {
     #[must_use]
     pub fn variant(self, variant: &str) -> Self {
         self.edit(|definition| definition.variant = variant.to_owned())
+    }
+
+    /// See [`Operation::reach`](crate::Operation::reach).
+    #[must_use]
+    pub fn reach(self, reach: Reach) -> Self {
+        self.edit(|definition| definition.reach = Some(reach))
+    }
+
+    /// Promises that pure operations with this identity compute the same, although they were built
+    /// apart. [`RemoveRepeated`](crate::passes::RemoveRepeated) relies on it.
+    #[must_use]
+    pub fn identity(self, identity: &str) -> Self {
+        self.edit(|definition| definition.identity = Some(identity.to_owned()))
+    }
+
+    /// Says what it computes, in a form that [`Fuse`](crate::passes::Fuse) can join with others.
+    #[must_use]
+    pub fn fusible(self, form: impl Fusible) -> Self {
+        self.edit(|definition| definition.fusible = Some(Arc::new(form)))
     }
 
     pub(super) fn edit(mut self, change: impl FnOnce(&mut Definition)) -> Self {

@@ -1,12 +1,13 @@
 //! Operations: what tasks do, in a form for each kind of device.
 
 mod any;
+mod chain;
 mod forms;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-pub use any::{AnyOperation, DataType, Inputs};
+pub use any::{AnyOperation, DataType, Inputs, Reach};
 pub(crate) use any::{Definition, Output, Shared, Transfer};
 pub use forms::{CpuForm, DeviceForm, DeviceInput};
 use hetra_scheduler::Linear;
@@ -116,6 +117,14 @@ impl<I, O> Operation<I, O> {
     #[must_use]
     pub fn repeatable(self) -> Self {
         Self::typed(self.untyped.repeatable())
+    }
+
+    /// Promises that the output covers the same grid as the inputs, so that it has the task's size,
+    /// and says how far it looks. [Passes](crate::passes) then derive a pipeline's halo, and may run
+    /// the operation in one task with its reader.
+    #[must_use]
+    pub fn reach(self, reach: Reach) -> Self {
+        Self::typed(self.untyped.reach(reach))
     }
 
     fn typed(untyped: AnyOperation) -> Self {
