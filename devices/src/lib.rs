@@ -29,6 +29,7 @@ mod driver;
 mod error;
 mod host_block;
 mod host_memory;
+mod host_span;
 mod launch;
 mod opencl;
 mod pool;
@@ -45,6 +46,7 @@ pub use discovery::{
 pub use error::DeviceError;
 pub use host_block::HostBlock;
 pub use host_memory::return_large_blocks;
+pub use host_span::HostSpan;
 pub use launch::{Arg, Grid, Program};
 pub use pool::DeviceBuffer;
 pub use queue::Queue;

@@ -1,0 +1,204 @@
+//! Cuts blocks out of large regions, and joins them again when they come back.
+//!
+//! The kernel clears each page that a process touches first, which takes longer than most image
+//! operations. Memory that any size of block can reuse keeps those pages few, and whole regions let
+//! all of them be huge ones.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use hetra_devices::{HostBlock, HostSpan};
+use parking_lot::Mutex;
+
+/// Every block starts at a multiple of this.
+const CACHE_LINE: usize = 64;
+
+/// Below this the allocator keeps freed blocks itself.
+const SMALLEST_POOLED_BYTES: usize = 32 << 10;
+
+/// Smaller blocks have their own regions, so that one that lives long splits no large gap.
+const SMALLEST_LARGE_BYTES: usize = 1 << 20;
+
+/// Of a region, only the pages that have been in a block take memory, unless a GPU pins it.
+const REGION_BYTES: usize = 128 << 20;
+
+thread_local! {
+    static CURRENT: RefCell<Option<Arc<Pool>>> = const { RefCell::new(None) };
+}
+
+/// Aligned bytes, which go back to their pool when dropped, if they have one.
+pub(super) struct Block {
+    /// Present until the drop.
+    bytes: Option<HostSpan>,
+    pool: Option<Arc<Pool>>,
+}
+
+impl Block {
+    /// At least `length` bytes, which hold whatever their last user left.
+    pub(super) fn new(length: usize) -> Self {
+        let length = length.checked_next_multiple_of(CACHE_LINE).expect("buffer too large");
+        let pool =
+            (length >= SMALLEST_POOLED_BYTES).then(|| CURRENT.with_borrow(Clone::clone)).flatten();
+        let mut bytes = match &pool {
+            Some(pool) => pool.stock(length).lock().take(length),
+            None => HostBlock::new(length).into(),
+        };
+        if cfg!(debug_assertions) {
+            // Tests then see at once if an operation relies on memory being zero.
+            bytes.fill(0xA5);
+        }
+        Self { bytes: Some(bytes), pool }
+    }
+}
+
+impl Deref for Block {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        self.bytes.as_deref().unwrap_or_default()
+    }
+}
+
+impl DerefMut for Block {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        self.bytes.as_deref_mut().unwrap_or_default()
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if let Some((pool, bytes)) = self.pool.as_ref().zip(self.bytes.take()) {
+            pool.stock(bytes.len()).lock().put(bytes);
+        }
+    }
+}
+
+/// The memory of the threads on one NUMA node.
+#[derive(Default)]
+pub(crate) struct Pool {
+    small_and_large: [Mutex<Stock>; 2],
+}
+
+impl Pool {
+    /// Makes this the pool of buffers created on the calling thread.
+    pub(crate) fn enter(self: Arc<Self>) {
+        CURRENT.set(Some(self));
+    }
+
+    fn stock(&self, length: usize) -> &Mutex<Stock> {
+        &self.small_and_large[usize::from(length >= SMALLEST_LARGE_BYTES)]
+    }
+}
+
+#[derive(Default)]
+struct Stock {
+    /// The stretches that are not in use, by address. No two of one region touch.
+    gaps: BTreeMap<usize, HostSpan>,
+    /// The length and address of each gap.
+    by_length: BTreeSet<(usize, usize)>,
+}
+
+impl Stock {
+    /// The start of the shortest gap that is long enough, which leaves fresh pages for last.
+    fn take(&mut self, length: usize) -> HostSpan {
+        let mut gap = match self.by_length.range((length, 0)..).next() {
+            Some(&(_, address)) => self.remove(address),
+            None => self.new_region(length.max(REGION_BYTES)),
+        };
+        let block = gap.split_to(length);
+        self.insert(gap);
+        block
+    }
+
+    /// Any region that is wholly idle has proved too short, and is freed.
+    fn new_region(&mut self, length: usize) -> HostSpan {
+        let idle = self.gaps.iter().filter(|(_, gap)| gap.is_whole()).map(|(&address, _)| address);
+        for address in Vec::from_iter(idle) {
+            self.remove(address);
+        }
+        HostBlock::new(length).into()
+    }
+
+    fn put(&mut self, mut block: HostSpan) {
+        let (length, address) = key(&block);
+        if self.gaps.contains_key(&(address + length)) {
+            let after = self.remove(address + length);
+            block = self.join(block, after);
+        }
+        if let Some((&start, gap)) = self.gaps.range(..address).next_back()
+            && start + gap.len() == address
+        {
+            let before = self.remove(start);
+            block = self.join(before, block);
+        }
+        self.insert(block);
+    }
+
+    /// Neighbours as one. If they are of different regions, the second becomes a gap of its own.
+    fn join(&mut self, mut first: HostSpan, second: HostSpan) -> HostSpan {
+        first.try_join(second).unwrap_or_else(|second| self.insert(second));
+        first
+    }
+
+    fn insert(&mut self, gap: HostSpan) {
+        if !gap.is_empty() {
+            self.by_length.insert(key(&gap));
+            self.gaps.insert(gap.as_ptr().addr(), gap);
+        }
+    }
+
+    fn remove(&mut self, address: usize) -> HostSpan {
+        let gap = self.gaps.remove(&address).expect("a gap starts there");
+        self.by_length.remove(&key(&gap));
+        gap
+    }
+}
+
+fn key(bytes: &HostSpan) -> (usize, usize) {
+    (bytes.len(), bytes.as_ptr().addr())
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn blocks_never_overlap_stay_compact_and_join_into_their_region() {
+        let mut random = rand::rngs::ChaCha8Rng::seed_from_u64(1);
+        let (mut stock, mut lent) = (Stock::default(), Vec::<HostSpan>::new());
+        let (mut most_lent, mut lowest, mut highest) = (0, usize::MAX, 0);
+        for _ in 0..5000 {
+            if lent.len() == 30 {
+                stock.put(lent.swap_remove(random.random_range(..30_usize)));
+            }
+            let block = stock.take(CACHE_LINE * random.random_range(4000..40_000_usize));
+            let (length, start) = key(&block);
+            assert_eq!(start % CACHE_LINE, 0);
+            assert!(lent.iter().map(key).all(|(n, at)| at + n <= start || start + length <= at));
+            lent.push(block);
+            most_lent = most_lent.max(lent.iter().map(|block| block.len()).sum());
+            (lowest, highest) = (lowest.min(start), highest.max(start + length));
+        }
+        assert!(highest - lowest < most_lent * 5 / 4, "{} for {most_lent}", highest - lowest);
+        lent.into_iter().for_each(|block| stock.put(block));
+        assert!(stock.by_length.iter().eq([&(REGION_BYTES, lowest)]));
+    }
+
+    #[test]
+    fn a_region_is_freed_when_it_is_idle_and_too_short() {
+        let mut stock = Stock::default();
+        let _kept = stock.take(CACHE_LINE);
+        for length in [REGION_BYTES, 2 * REGION_BYTES, 3 * REGION_BYTES] {
+            let block = stock.take(length);
+            stock.put(block);
+            let gaps = stock.by_length.iter().map(|gap| gap.0);
+            assert!(gaps.eq([REGION_BYTES - CACHE_LINE, length]));
+        }
+    }
+}
