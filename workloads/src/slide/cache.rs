@@ -12,8 +12,9 @@ use parking_lot::Mutex;
 use super::Cause;
 use super::chunks::{Chunks, Grid, intersection};
 use super::samples::Pixel;
-use crate::image::{Image, Rect};
+use crate::image::{Dimensions, Image, Rect};
 
+/// Unless the cache is [widened](Cache::widen).
 const CAPACITY_BYTES: usize = 50 << 20;
 
 /// Charged for each entry beside its pixels, which matters when chunks are tiny.
@@ -26,16 +27,9 @@ pub(super) const LONGEST_CHUNK_SIDE: usize = 1024;
 const SHARED_MARGIN: usize = 256;
 
 /// A chunk's pixels, or none if it is absent. Of the threads that want it, one decodes it.
-type Slot<P> = Arc<OnceLock<Result<Option<Decoded<P>>, Cause>>>;
+type Slot<P> = Arc<OnceLock<Result<Option<Image<P>>, Cause>>>;
 
-/// Not an [`Image`], because those come from the runtime's pool, which frees a large idle block to
-/// make room for each small one that it lacks.
-struct Decoded<P> {
-    pixels: Vec<P>,
-    width: usize,
-}
-
-pub(super) struct Cache<P> {
+pub(super) struct Cache<P: Pixel> {
     chunks: Box<dyn Chunks>,
     grid: Grid,
     kept: Mutex<Kept<Slot<P>>>,
@@ -55,7 +49,11 @@ impl<P: Pixel> Cache<P> {
     }
 
     pub(super) fn capacity(&self) -> usize {
-        CAPACITY_BYTES.min(self.grid.count() * Self::entry_bytes(self.grid))
+        self.kept.lock().most_entries.min(self.grid.count()) * Self::entry_bytes(self.grid)
+    }
+
+    pub(super) fn widen(&self, bytes: usize) {
+        self.kept.lock().most_entries += bytes / Self::entry_bytes(self.grid);
     }
 
     pub(super) fn scratch_bytes(&self) -> usize {
@@ -66,33 +64,55 @@ impl<P: Pixel> Cache<P> {
 
     pub(super) fn read(&self, window: Rect) -> Result<Image<P>, Cause> {
         let mut image = Image::for_overwrite(window.dimensions());
+        // Passing over the chunks that others are decoding lets threads share a strip's work
+        // instead of taking turns.
+        let mut in_progress = Vec::new();
         for index in self.grid.covering(window) {
-            let rect = self.grid.rect(index);
-            let slot = self.kept.lock().take(index, self.expected_readers(rect, window));
-            let chunk = slot.get_or_init(|| self.decode(index)).as_ref();
-            let chunk = chunk.map_err(|cause| self.grid.locate(index, cause.clone()))?;
-            let shared = intersection(rect, window);
-            for y in shared.y..shared.bottom() {
-                let row = &mut image.row_mut(y - window.y)[shared.x - window.x..][..shared.width];
-                match chunk {
-                    Some(Decoded { pixels, width }) => {
-                        let start = (y - rect.y) * width + shared.x - rect.x;
-                        row.copy_from_slice(&pixels[start..][..shared.width]);
-                    }
-                    None => row.fill(P::ABSENT),
-                }
+            let readers = self.expected_readers(self.grid.rect(index), window);
+            let (slot, is_new) = self.kept.lock().take(index, readers);
+            if is_new || slot.get().is_some() {
+                self.copy(index, &slot, &mut image, window)?;
+            } else {
+                in_progress.push((index, slot));
             }
+        }
+        for (index, slot) in in_progress {
+            self.copy(index, &slot, &mut image, window)?;
         }
         Ok(image)
     }
 
-    fn decode(&self, index: usize) -> Result<Option<Decoded<P>>, Cause> {
+    /// Fills the part of a window's image that a chunk covers.
+    fn copy(
+        &self,
+        index: usize,
+        slot: &Slot<P>,
+        image: &mut Image<P>,
+        window: Rect,
+    ) -> Result<(), Cause> {
+        let chunk = slot.get_or_init(|| self.decode(index)).as_ref();
+        let chunk = chunk.map_err(|cause| self.grid.locate(index, cause.clone()))?;
+        let rect = self.grid.rect(index);
+        let shared = intersection(rect, window);
+        for y in shared.y..shared.bottom() {
+            let row = &mut image.row_mut(y - window.y)[shared.x - window.x..][..shared.width];
+            match chunk {
+                Some(chunk) => {
+                    row.copy_from_slice(&chunk.row(y - rect.y)[shared.x - rect.x..][..shared.width]);
+                }
+                None => row.fill(P::ABSENT),
+            }
+        }
+        Ok(())
+    }
+
+    fn decode(&self, index: usize) -> Result<Option<Image<P>>, Cause> {
         let Some(mut rows) = self.chunks.rows(index)? else { return Ok(None) };
-        let width = rows.width();
-        let mut pixels = vec![P::zeroed(); width * self.grid.rect(index).height];
-        P::read(&mut rows, &mut pixels)?;
+        let mut chunk =
+            Image::for_overwrite(Dimensions::new(rows.width(), self.grid.rect(index).height));
+        P::read(&mut rows, chunk.pixels_mut())?;
         rows.finish()?;
-        Ok(Some(Decoded { pixels, width }))
+        Ok(Some(chunk))
     }
 
     /// How many windows, this one included, will probably read the chunk at `rect`.
@@ -135,8 +155,8 @@ struct Entry<S> {
 }
 
 impl<S: Clone + Default> Kept<S> {
-    /// The chunk's slot. If it is new, it is kept for the rest of its `readers`.
-    fn take(&mut self, index: usize, readers: usize) -> S {
+    /// The chunk's slot, and whether it is new. A new one is kept for the rest of its `readers`.
+    fn take(&mut self, index: usize, readers: usize) -> (S, bool) {
         if let Some(entry) = self.entries.get_mut(&index) {
             let slot = entry.slot.clone();
             entry.readers_left -= 1;
@@ -144,7 +164,7 @@ impl<S: Clone + Default> Kept<S> {
                 self.index_by_arrival.remove(&entry.arrival);
                 self.entries.remove(&index);
             }
-            return slot;
+            return (slot, false);
         }
         let slot = S::default();
         if readers > 1 {
@@ -159,6 +179,6 @@ impl<S: Clone + Default> Kept<S> {
             self.index_by_arrival.insert(entry.arrival, index);
             self.entries.insert(index, entry);
         }
-        slot
+        (slot, true)
     }
 }

@@ -153,6 +153,16 @@ impl Slide {
         }
     }
 
+    /// Lets decoded pixels take `bytes` more. The wider the slide and the more threads read it, the
+    /// more is needed to decode nothing twice.
+    pub fn widen_cache(&self, bytes: usize) {
+        match &self.picture {
+            Picture::Colour(pixels) => pixels.widen_cache(bytes),
+            Picture::Grey { pixels, .. } => pixels.widen_cache(bytes),
+            Picture::Channels => {}
+        }
+    }
+
     fn grey(&self) -> Result<(&Pixels<u32>, usize), SlideError> {
         let Picture::Grey { pixels, bits } = &self.picture else {
             let need = "the pipeline needs one grey channel, and the image has colours, \

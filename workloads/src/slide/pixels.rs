@@ -9,12 +9,12 @@ use super::samples::Pixel;
 use super::spool::Spool;
 use crate::image::{Dimensions, Image, Rect};
 
-pub(super) struct Pixels<P> {
+pub(super) struct Pixels<P: Pixel> {
     dimensions: Dimensions,
     pub(super) store: Store<P>,
 }
 
-pub(super) enum Store<P> {
+pub(super) enum Store<P: Pixel> {
     Cached(Cache<P>),
     Spooled(Spool<P>),
 }
@@ -50,6 +50,12 @@ impl<P: Pixel> Pixels<P> {
         match &self.store {
             Store::Cached(cache) => cache.scratch_bytes(),
             Store::Spooled(spool) => spool.scratch_bytes(),
+        }
+    }
+
+    pub(super) fn widen_cache(&self, bytes: usize) {
+        if let Store::Cached(cache) = &self.store {
+            cache.widen(bytes);
         }
     }
 

@@ -72,10 +72,11 @@ impl Chunks for Counted {
 }
 
 /// Decodes per chunk when an image is read in order, as windows of 2048 pixels and a halo.
-fn decodes_per_chunk(image: (usize, usize), chunk: (usize, usize), halo: usize) -> f64 {
+fn decodes_per_chunk(image: (usize, usize), chunk: (usize, usize), halo: usize, more_cache: usize) -> f64 {
     let [image, chunk] = [image, chunk].map(|(width, height)| Dimensions::new(width, height));
     let (grid, decodes) = (Grid { image, chunk }, Arc::default());
     let pixels = Pixels::<Rgb>::new(Box::new(Counted(grid, Arc::clone(&decodes))));
+    pixels.widen_cache(more_cache);
     let spans = |side: usize| {
         let cores = (0..side).step_by(2048);
         cores.map(move |core| core.saturating_sub(halo)..side.min(core + 2048 + halo))
@@ -95,11 +96,12 @@ fn overlapping_windows_decode_each_chunk_once() {
     for (chunk, halo) in
         [((256, 256), 128), ((240, 240), 100), ((8192, 16), 128), ((8192, 4500), 128)]
     {
-        assert_eq!(decodes_per_chunk((8192, 4500), chunk, halo), 1.0, "{chunk:?}");
+        assert_eq!(decodes_per_chunk((8192, 4500), chunk, halo, 0), 1.0, "{chunk:?}");
     }
 }
 
 #[test]
 fn on_a_slide_too_wide_to_keep_a_row_only_the_shared_rows_are_decoded_again() {
-    assert!(decodes_per_chunk((60_000, 4096), (256, 256), 128) <= 18.0 / 16.0);
+    assert!(decodes_per_chunk((60_000, 4096), (256, 256), 128, 0) <= 18.0 / 16.0);
+    assert_eq!(decodes_per_chunk((60_000, 4096), (256, 256), 128, 50 << 20), 1.0);
 }
