@@ -48,7 +48,7 @@ pub(crate) fn analyse(
     options: &Options,
 ) -> Result<Vec<Option<Outcome>>> {
     let analysis = options.analysis.analysis()?;
-    let batch = Batch::new(inputs, out)?;
+    let batch = Batch::new(inputs, out);
     if options.analysis.labels.is_some() && batch.inputs().len() > 1 {
         return Err(wrong_usage("--labels holds the objects of one slide, so give one input"));
     }

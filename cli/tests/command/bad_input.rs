@@ -1,5 +1,8 @@
 //! Bad input gets a clear error and the right exit status, and nothing is left or lost.
 
+use hetra_workloads::image::Dimensions;
+use hetra_workloads::synthetic::SyntheticSlide;
+
 use crate::{Desk, desk_with_public};
 
 fn assert_refused(desk: &Desk, arguments: &str, status: i32, expected: &[&str]) {
@@ -59,6 +62,14 @@ fn a_slide_without_a_believable_pixel_size_asks_for_one() {
         let Some(desk) = desk_with_public(slide) else { return };
         assert_refused(&desk, "slide.tif", 1, &["slide.tif", "--mpp"]);
     }
+}
+
+#[test]
+fn a_slide_whose_pixels_are_too_fine_is_told_so() {
+    let desk = Desk::new();
+    let slide = SyntheticSlide::new(Dimensions::new(64, 64), 1);
+    SyntheticSlide { microns_per_pixel: 0.06, ..slide }.write(desk.path("slide.tif")).unwrap();
+    assert_refused(&desk, "slide.tif", 1, &["slide.tif", "0.0600 µm", "0.08 µm", "--mpp"]);
 }
 
 #[test]

@@ -91,6 +91,21 @@ fn an_empty_folder_fails_alone() {
 }
 
 #[test]
+fn a_folder_that_cannot_be_read_fails_alone() {
+    let desk = Desk::with_slide(64, 64);
+    // Root reads any folder, unless it gives that right up.
+    let output = desk.shell(
+        "mkdir -m 0 shut; [ $(id -u) = 0 ] && plain='setpriv --bounding-set -dac_override,-dac_read_search'
+        $plain hetra run shut slide.tif --out out",
+    );
+    desk.succeed("rmdir shut");
+    assert_eq!(output.status.code(), Some(1));
+    assert!(stderr(&output).starts_with("error: shut: "), "{}", stderr(&output));
+    assert!(stderr(&output).contains("Permission denied"));
+    assert_eq!(desk.succeed("ls out"), "slide\n");
+}
+
+#[test]
 fn an_ome_tiff_has_sidecars_and_a_scanner_s_file_is_never_one() {
     let desk = Desk::with_slide(64, 64);
     desk.succeed(

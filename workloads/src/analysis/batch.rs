@@ -20,7 +20,7 @@ use shares::Shares;
 use super::job::Job;
 use super::naming::Naming;
 use super::{Analysis, AnalysisError, Outcome, Progress};
-use crate::slide::SlideError;
+use crate::slide::{Cause, SlideError};
 
 /// Each takes a few open files, of which a process often may have only 1,024.
 const MOST_SLIDES_AT_ONCE: usize = 128;
@@ -29,9 +29,24 @@ const MOST_SLIDES_AT_ONCE: usize = 128;
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     inputs: Vec<PathBuf>,
-    /// None for an input that is a folder without slides.
-    folders: Vec<Option<PathBuf>>,
+    folders: Vec<Result<PathBuf, BadFolder>>,
     skipped: Vec<(PathBuf, SkipReason)>,
+}
+
+/// Why an input that is a folder gives no slides.
+#[derive(Clone, Debug)]
+enum BadFolder {
+    Empty,
+    Unreadable(Cause),
+}
+
+impl BadFolder {
+    fn error(&self, path: PathBuf) -> AnalysisError {
+        match self {
+            Self::Empty => AnalysisError::NoSlides(path),
+            Self::Unreadable(cause) => SlideError { path, cause: cause.clone() }.into(),
+        }
+    }
 }
 
 /// News of one slide of a batch.
@@ -47,30 +62,31 @@ pub enum Event {
 
 impl Batch {
     /// The files among `inputs`, and the slides directly inside those that are folders, with their
-    /// results under `out`. A folder without slides counts as one slide, which fails.
+    /// results under `out`. A folder that has no slides or cannot be read counts as one slide,
+    /// which fails.
     pub fn new(
         inputs: impl IntoIterator<Item: AsRef<Path>>,
         out: impl AsRef<Path>,
-    ) -> Result<Self, AnalysisError> {
+    ) -> Self {
         let (mut batch, mut naming) = (Self::default(), Naming::new(out.as_ref()));
         let mut taken = HashSet::new();
         for input in inputs {
             let path = input.as_ref().to_owned();
             let entries = match path.is_dir().then(|| listing::list(&path, out.as_ref())) {
                 None => vec![(path, None)],
-                Some(Err(cause)) => return Err(SlideError { path, cause: cause.into() }.into()),
-                Some(Ok(entries)) if entries.iter().all(|(_, skipped)| skipped.is_some()) => {
+                Some(Ok(entries)) if entries.iter().any(|(_, skipped)| skipped.is_none()) => entries,
+                Some(listed) => {
+                    let unreadable = listed.err().map(|cause| BadFolder::Unreadable(cause.into()));
                     batch.inputs.push(path);
-                    batch.folders.push(None);
+                    batch.folders.push(Err(unreadable.unwrap_or(BadFolder::Empty)));
                     continue;
                 }
-                Some(Ok(entries)) => entries,
             };
             for (path, skipped) in entries {
                 match skipped.map_or_else(|| Ok(naming.folder_for(&path)), Err) {
                     Ok(folder) if taken.insert(folder.clone()) => {
                         batch.inputs.push(path);
-                        batch.folders.push(Some(folder));
+                        batch.folders.push(Ok(folder));
                     }
                     other => {
                         batch.skipped.push((path, other.err().unwrap_or(SkipReason::Repeated)))
@@ -78,7 +94,7 @@ impl Batch {
                 }
             }
         }
-        Ok(batch)
+        batch
     }
 
     /// The slides, in the order in which they start.
@@ -160,7 +176,7 @@ impl Crew<'_> {
     ) -> Result<Outcome, AnalysisError> {
         self.shares.wait_for_a_place();
         let (input, folder) = (&self.batch.inputs[index], &self.batch.folders[index]);
-        let folder = folder.as_ref().ok_or_else(|| AnalysisError::NoSlides(input.clone()))?;
+        let folder = folder.as_ref().map_err(|bad| bad.error(input.clone()))?;
         let mut job = Job::open(self.analysis, self.runtime, input, folder)?;
         if !alone
             && !self.analysis.fresh

@@ -6,7 +6,7 @@ use super::Analysis;
 use crate::image::{Dimensions, Rect};
 use crate::output::OutputError;
 use crate::recipe::RecipeError;
-use crate::slide::SlideError;
+use crate::slide::{PixelSize, SlideError};
 
 /// Why a slide has no results. Results from an earlier run are left as they were.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +29,16 @@ pub enum AnalysisError {
     #[error("a pixel must be from {least} to {most} microns wide, and is {0}",
         least = Analysis::PIXEL_SIZES.start(), most = Analysis::PIXEL_SIZES.end())]
     PixelSize(f64),
+    /// The file states a pixel size below [`Analysis::PIXEL_SIZES`].
+    #[error("{}: the {} gives pixels of {:.4} µm, and the finest that can be analysed are {least} µm; \
+        halve the image's size, or pass --mpp if the file is wrong",
+        path.display(), size.origin, size.microns, least = Analysis::PIXEL_SIZES.start())]
+    TooFine {
+        /// The slide.
+        path: PathBuf,
+        /// What it states.
+        size: PixelSize,
+    },
     /// The region has no pixel of the slide.
     #[error("{}: --region lies outside the slide, which is {} x {} pixels",
         path.display(), slide.width, slide.height)]

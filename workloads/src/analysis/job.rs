@@ -73,7 +73,12 @@ impl<'a> Job<'a> {
         let (mpp, mpp_origin) = match analysis.mpp {
             Some(mpp) if Analysis::PIXEL_SIZES.contains(&mpp) => (mpp, "given".to_owned()),
             Some(mpp) => return Err(AnalysisError::PixelSize(mpp)),
-            None => slide.pixel_size().map(|size| (size.microns, size.origin.to_string()))?,
+            None => match slide.pixel_size()? {
+                size if Analysis::PIXEL_SIZES.contains(&size.microns) => {
+                    (size.microns, size.origin.to_string())
+                }
+                size => return Err(AnalysisError::TooFine { path: input.into(), size }),
+            },
         };
         let record = RunRecord {
             format: RunRecord::FORMAT,
