@@ -64,17 +64,16 @@ impl Batch {
     /// The files among `inputs`, and the slides directly inside those that are folders, with their
     /// results under `out`. A folder that has no slides or cannot be read counts as one slide,
     /// which fails.
-    pub fn new(
-        inputs: impl IntoIterator<Item: AsRef<Path>>,
-        out: impl AsRef<Path>,
-    ) -> Self {
+    pub fn new(inputs: impl IntoIterator<Item: AsRef<Path>>, out: impl AsRef<Path>) -> Self {
         let (mut batch, mut naming) = (Self::default(), Naming::new(out.as_ref()));
         let mut taken = HashSet::new();
         for input in inputs {
             let path = input.as_ref().to_owned();
             let entries = match path.is_dir().then(|| listing::list(&path, out.as_ref())) {
                 None => vec![(path, None)],
-                Some(Ok(entries)) if entries.iter().any(|(_, skipped)| skipped.is_none()) => entries,
+                Some(Ok(entries)) if entries.iter().any(|(_, skipped)| skipped.is_none()) => {
+                    entries
+                }
                 Some(listed) => {
                     let unreadable = listed.err().map(|cause| BadFolder::Unreadable(cause.into()));
                     batch.inputs.push(path);

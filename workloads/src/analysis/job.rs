@@ -9,6 +9,7 @@ use hetra::{
     AnyOperation, AnyPort, Data, DataType, Pipeline, PipelineBuilder, Runtime, Scope, Trace,
 };
 
+use super::assemble::EarlyFiles;
 use super::batch::Need;
 use super::census::Census;
 use super::folder::{Folder, identity, is_result};
@@ -25,10 +26,16 @@ use crate::slide::Slide;
 /// Room for the stages after the tiles, however small those are.
 const LEAST_SHARE_BYTES: u64 = 32 << 20;
 
+/// With this much of decoded pixels for each tile in flight, 16 cores decode no part of a slide
+/// twice up to a width of about 150,000 pixels.
+const CACHE_BYTES_PER_PLACE: u64 = 16 << 20;
+
 pub(super) struct Job<'a> {
     pub(super) analysis: &'a Analysis,
     /// It is dropped before the folder, so no task writes there once the lock is gone.
     pub(super) runtime: Scope<'a>,
+    /// What other scopes are made from.
+    pub(super) whole_runtime: &'a Runtime,
     pub(super) slide: Arc<Slide>,
     /// Present if the objects are given.
     pub(super) census: Option<Census>,
@@ -103,10 +110,10 @@ impl<'a> Job<'a> {
         let blocks = Arc::new(BlockStore::new(folder.parts(fingerprint), fingerprint));
         let slide = Arc::new(slide.with_scratch_folder(folder.staging()));
         let census = Census::open(analysis, &slide, &folder.staging())?;
-        let (runtime, trace) = (runtime.scope(), None);
         Ok(Self {
             analysis,
-            runtime,
+            runtime: runtime.scope(),
+            whole_runtime: runtime,
             slide,
             census,
             blocks,
@@ -114,7 +121,7 @@ impl<'a> Job<'a> {
             region,
             fingerprint,
             record,
-            trace,
+            trace: None,
             started,
         })
     }
@@ -126,10 +133,25 @@ impl<'a> Job<'a> {
         progress(Progress::Preparing);
         self.take_census()?;
         self.prepare()?;
-        let blocks = self.analyse_tiles(progress)?;
-        progress(Progress::Assembling);
-        let files = self.assemble(&blocks)?;
+        let spare_bytes = self.widen_cache()?;
+        let files = std::thread::scope(|threads| {
+            let mut early = EarlyFiles::start(&self, threads, spare_bytes);
+            let blocks = self.analyse_tiles(&mut early, progress)?;
+            progress(Progress::Assembling);
+            self.assemble(&blocks, early)
+        })?;
         self.commit(files)
+    }
+
+    /// Gives the slide's cache up to half of the memory that the tiles cannot use, and returns the
+    /// rest.
+    fn widen_cache(&self) -> Result<u64, AnalysisError> {
+        let Need { places, bytes } = self.need_of_tiles(&self.record.parameters)?;
+        let spare = self.runtime.memory().saturating_sub(bytes);
+        let wanted = (places as u64 * CACHE_BYTES_PER_PLACE).saturating_sub(self.cache_bytes());
+        let more = wanted.min(spare / 2);
+        self.slide.widen_cache(more as usize);
+        Ok(spare - more)
     }
 
     /// Builds every stage with stand-ins for the prepared values, so that a fault in the pipeline, or
@@ -141,7 +163,11 @@ impl<'a> Job<'a> {
             self.plan_reduction(name, reduction, &values)?;
             values.insert(name.to_owned(), 0.into());
         }
-        let (tiling, stage) = self.plan_tiles(&values)?;
+        self.need_of_tiles(&values)
+    }
+
+    fn need_of_tiles(&self, values: &Values) -> Result<Need, AnalysisError> {
+        let (tiling, stage) = self.plan_tiles(values)?;
         let places = tiling.count().min(self.runtime.window());
         let bytes = stage.pipeline.host_bytes(&tiling.largest()).saturating_mul(places as u64);
         let (cache, limit) = (self.cache_bytes(), self.runtime.memory());
@@ -198,9 +224,8 @@ impl<'a> Job<'a> {
         Ok(Stage { pipeline: graph.build(output), steps, reaches })
     }
 
-    /// Steps are timed apart, and afresh at another scale, where their radii differ.
     pub(super) fn variant(&self, step: &str) -> String {
-        format!("{step} at {:.2} um/px", self.record.mpp)
+        variant(step, self.record.mpp)
     }
 
     /// Records the work done since the last stage ended.
@@ -209,16 +234,27 @@ impl<'a> Job<'a> {
         name: &str,
         began: Instant,
         items: usize,
-        mut steps: Vec<StepRecord>,
+        steps: Vec<StepRecord>,
     ) {
         let report = self.runtime.take_report();
+        self.record_stage(name, began.elapsed().as_secs_f64(), items, steps, report);
+    }
+
+    pub(super) fn record_stage(
+        &mut self,
+        name: &str,
+        seconds: f64,
+        items: usize,
+        mut steps: Vec<StepRecord>,
+        report: hetra::Report,
+    ) {
         for step in &mut steps {
             let variant = self.variant(&step.name);
             let own = report.usage.iter().filter(|usage| usage.variant == variant);
             step.devices = own.map(|usage| (usage.device.clone(), usage.into())).collect();
         }
         self.record.add(&report);
-        let (seconds, window) = (began.elapsed().as_secs_f64(), self.runtime.window());
+        let window = self.runtime.window();
         self.record.stages.push(StageRecord { name: name.into(), seconds, items, window, steps });
         if let Some(later) = report.trace {
             self.trace.get_or_insert_default().append(later);
@@ -228,6 +264,11 @@ impl<'a> Job<'a> {
     pub(super) fn failure(&self, tile: Option<Rect>, error: hetra::Error) -> AnalysisError {
         AnalysisError::from_task(self.slide.path().to_owned(), tile, error)
     }
+}
+
+/// Steps are timed apart, and afresh at another scale, where their radii differ.
+pub(super) fn variant(step: &str, mpp: f64) -> String {
+    format!("{step} at {mpp:.2} um/px")
 }
 
 /// The absolute path. Links are not followed, since one may be there to hide a patient's name.

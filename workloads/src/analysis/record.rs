@@ -95,7 +95,7 @@ pub struct DeviceRecord {
 pub struct StageRecord {
     /// `survey`, `prepare`, `resume`, `tiles` or `assemble`.
     pub name: String,
-    /// Its wall time.
+    /// Its wall time, less any that it ran beside the stages before it.
     pub seconds: f64,
     /// The number of samples, tiles or blocks.
     pub items: usize,

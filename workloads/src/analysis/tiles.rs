@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::assemble::EarlyFiles;
 use super::job::{Job, Stage};
 use super::tiling::Tiling;
 use super::{Analysis, AnalysisError, Progress};
@@ -43,10 +44,12 @@ impl Job<'_> {
     /// The blocks in tile order. A tile of glass has none.
     pub(super) fn analyse_tiles(
         &mut self,
+        early: &mut EarlyFiles,
         progress: &mut impl FnMut(Progress),
     ) -> Result<Vec<Block>, AnalysisError> {
         let (tiling, stage) = self.plan_tiles(&self.record.parameters)?;
         let mut parts = self.resume(tiling)?;
+        parts.iter().enumerate().for_each(|(index, &part)| early.offer(index, part));
         let began = Instant::now();
         let (total, resumed) = (tiling.count(), self.record.resumed_tiles);
         progress(Progress::Tiles { done: resumed, total });
@@ -66,6 +69,7 @@ impl Job<'_> {
                 }
                 Err(error) => return Err(self.failure(Some(core), error)),
             };
+            early.offer(index, parts[index]);
             progress(Progress::Tiles { done, total });
         }
         let block = |part| if let Part::Block(block) = part { Some(block) } else { None };

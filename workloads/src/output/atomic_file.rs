@@ -2,12 +2,19 @@
 
 use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::num::NonZeroU64;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Advice, fadvise};
 use tempfile::TempPath;
 
 use super::OutputError;
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// The disk is set to work whenever this much has been written, so that a sync finds little left.
+const WRITE_BEHIND_BYTES: u64 = 1 << 20;
 
 /// A buffered file that takes its name only on [`commit`](Self::commit).
 ///
@@ -20,6 +27,10 @@ pub struct AtomicFile {
     writer: BufWriter<File>,
     /// A failed write may have left a gap, so it bars the commit.
     failure: Option<io::ErrorKind>,
+    /// How many bytes have been written, and how many of them the disk has been set to work on.
+    written: u64,
+    started: u64,
+    is_synced: bool,
 }
 
 impl AtomicFile {
@@ -34,17 +45,45 @@ impl AtomicFile {
             .tempfile_in(path.parent().unwrap_or(path))
             .map_err(|cause| OutputError::from_io(path, cause))?
             .into_parts();
-        Ok(Self { path: path.to_owned(), partial, writer: BufWriter::new(file), failure: None })
+        Ok(Self {
+            path: path.to_owned(),
+            partial,
+            writer: BufWriter::with_capacity(BUFFER_BYTES, file),
+            failure: None,
+            written: 0,
+            started: 0,
+            is_synced: false,
+        })
+    }
+
+    /// Waits until what has been written is on disk, so that a commit need not.
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.failure.map_or(Ok(()), |kind| Err(self.fail(kind.into())))?;
+        if !self.is_synced {
+            self.flush()?;
+            self.writer.get_ref().sync_data().map_err(|cause| self.fail(cause))?;
+            self.is_synced = true;
+        }
+        Ok(())
     }
 
     /// Gives the file its name, replacing any older one.
     pub fn commit(mut self) -> Result<(), OutputError> {
-        self.failure
-            .map_or_else(|| self.writer.flush(), |kind| Err(kind.into()))
-            // Otherwise a power cut could keep the name and lose the content.
-            .and_then(|()| self.writer.get_ref().sync_data())
+        // Otherwise a power cut could keep the name and lose the content.
+        self.sync()
             .and_then(|()| Ok(self.partial.persist(&self.path)?))
             .map_err(|cause| OutputError::from_io(&self.path, cause))
+    }
+
+    /// Told that pages are not needed, Linux starts to write those that are dirty, and keeps them.
+    /// It is only advice, so neither a refusal nor a range that a seek has shifted does harm.
+    fn write_behind(&mut self) {
+        let fresh = self.written.saturating_sub(self.writer.buffer().len() as u64 + self.started);
+        if fresh >= WRITE_BEHIND_BYTES {
+            let file = self.writer.get_ref();
+            let _ = fadvise(file, self.started, NonZeroU64::new(fresh), Advice::DontNeed);
+            self.started += fresh;
+        }
     }
 
     fn fail(&mut self, cause: io::Error) -> io::Error {
@@ -58,7 +97,10 @@ impl AtomicFile {
 
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.writer.write(bytes).map_err(|cause| self.fail(cause))
+        let count = self.writer.write(bytes).map_err(|cause| self.fail(cause))?;
+        (self.written, self.is_synced) = (self.written + count as u64, false);
+        self.write_behind();
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {

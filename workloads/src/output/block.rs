@@ -91,13 +91,23 @@ fn append<T: Copy, const N: usize>(
 
 /// The findings that [`encode`] was given.
 pub fn decode(bytes: &[u8]) -> Result<Findings, DecodeError> {
+    open(bytes)?.findings().ok_or(DecodeError::Damaged)
+}
+
+/// Their table alone, which is the lesser part.
+pub(super) fn decode_table(bytes: &[u8]) -> Result<Table, DecodeError> {
+    Ok(open(bytes)?.table().ok_or(DecodeError::Damaged)?.0)
+}
+
+/// What follows the version in an intact block.
+fn open(bytes: &[u8]) -> Result<Unread<'_>, DecodeError> {
     let (content, checksum) = bytes.split_last_chunk().ok_or(DecodeError::Damaged)?;
     let mut unread = Unread(content);
     if crc32fast::hash(content).to_le_bytes() != *checksum || unread.array() != Some(MAGIC) {
         return Err(DecodeError::Damaged);
     }
     match unread.array().map(u32::from_le_bytes).ok_or(DecodeError::Damaged)? {
-        VERSION => unread.findings().ok_or(DecodeError::Damaged),
+        VERSION => Ok(unread),
         other => Err(DecodeError::Version(other)),
     }
 }
@@ -106,9 +116,15 @@ pub fn decode(bytes: &[u8]) -> Result<Findings, DecodeError> {
 struct Unread<'a>(&'a [u8]);
 
 impl Unread<'_> {
-    fn findings(&mut self) -> Option<Findings> {
+    /// With its number of rows, which a table without columns does not tell.
+    fn table(&mut self) -> Option<(Table, usize)> {
         let (rows, columns) = (self.count()?, self.count()?);
         let columns = (0..columns).map(|_| self.column(rows)).collect::<Option<_>>()?;
+        Some((Table { columns }, rows))
+    }
+
+    fn findings(&mut self) -> Option<Findings> {
+        let (table, rows) = self.table()?;
         let counts = self.values(rows, u32::from_le_bytes)?;
         let runs = counts.iter().map(|&count| count as usize).sum();
         let runs = self.values(runs, |bytes: [u8; size_of::<SlideRun>()]| {
@@ -120,7 +136,7 @@ impl Unread<'_> {
         while !self.0.is_empty() {
             pictures.push(self.picture()?);
         }
-        Some(Findings { table: Table { columns }, footprints, pictures })
+        Some(Findings { table, footprints, pictures })
     }
 
     fn picture(&mut self) -> Option<Picture> {

@@ -24,6 +24,7 @@ use std::path::PathBuf;
 use super::block::{self, DecodeError};
 use super::{Findings, OutputError};
 use crate::image::Rect;
+use crate::table::Table;
 
 const MAGIC: [u8; 4] = *b"HTRP";
 const VERSION: u32 = 1;
@@ -100,8 +101,21 @@ impl BlockStore {
 
     /// Loads findings that were saved or restored.
     pub fn load(&self, block: &Block) -> Result<Findings, OutputError> {
+        self.load_with(block, block::decode)
+    }
+
+    /// Loads only their table.
+    pub fn load_table(&self, block: &Block) -> Result<Table, OutputError> {
+        self.load_with(block, block::decode_table)
+    }
+
+    fn load_with<T>(
+        &self,
+        block: &Block,
+        decode: fn(&[u8]) -> Result<T, DecodeError>,
+    ) -> Result<T, OutputError> {
         self.read(block.core)
-            .and_then(|bytes| block::decode(&bytes[HEADER_BYTES..]).map_err(io::Error::other))
+            .and_then(|bytes| decode(&bytes[HEADER_BYTES..]).map_err(io::Error::other))
             .map_err(|cause| OutputError::ReadBack { folder: self.folder.clone(), cause })
     }
 

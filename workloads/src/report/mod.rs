@@ -26,16 +26,20 @@ pub(crate) const FILE_NAME: &str = "report.html";
 
 const CONTENT_POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
-/// What has been gathered from a slide's blocks.
+/// What has been drawn from a slide's blocks.
 pub(crate) struct Report {
     plan: Plan,
-    overview: Overview,
-    samples: Vec<(String, Vec<f32>)>,
+    overview: Markup,
+    histograms: Vec<Markup>,
     crops: Vec<(Rect, Markup)>,
 }
 
 impl Report {
-    pub(crate) fn new(plan: Plan, digests: impl Iterator<Item: Deref<Target = Digest>>) -> Self {
+    pub(crate) fn new(
+        plan: Plan,
+        mpp: f64,
+        digests: impl Iterator<Item: Deref<Target = Digest>>,
+    ) -> Self {
         let (mut overview, mut crops) = (Overview::new(plan), Vec::new());
         let mut samples: Vec<(String, Vec<f32>)> = Vec::new();
         for digest in digests {
@@ -50,7 +54,9 @@ impl Report {
                     .for_each(|(all, more)| all.1.extend(&more.1));
             }
         }
-        Self { plan, overview, samples, crops }
+        let overview = overview.html(crops.iter().map(|crop| crop.0), mpp);
+        let histograms = samples.iter().map(|(name, values)| histogram::html(name, values));
+        Self { plan, overview, histograms: histograms.collect(), crops }
     }
 
     pub(crate) fn html(&self, record: &RunRecord, trace: Option<&Trace>) -> String {
@@ -65,7 +71,7 @@ impl Report {
                 style { (PreEscaped(include_str!("style.css"))) }
                 h1 { (name) }
                 (self.figures(record))
-                (self.overview.html(self.crops.iter().map(|crop| crop.0), record.mpp))
+                (self.overview)
                 @if self.plan.objects == 0 {
                     p.note {
                         "Nothing was found. "
@@ -129,7 +135,7 @@ impl Report {
                 ". Each axis spans the middle 99% of the values."
             }
             div.histograms {
-                @for (name, values) in &self.samples { (histogram::html(name, values)) }
+                @for histogram in &self.histograms { (histogram) }
             }
         }
     }

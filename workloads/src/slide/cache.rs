@@ -98,7 +98,9 @@ impl<P: Pixel> Cache<P> {
             let row = &mut image.row_mut(y - window.y)[shared.x - window.x..][..shared.width];
             match chunk {
                 Some(chunk) => {
-                    row.copy_from_slice(&chunk.row(y - rect.y)[shared.x - rect.x..][..shared.width]);
+                    row.copy_from_slice(
+                        &chunk.row(y - rect.y)[shared.x - rect.x..][..shared.width],
+                    );
                 }
                 None => row.fill(P::ABSENT),
             }

@@ -72,7 +72,12 @@ impl Chunks for Counted {
 }
 
 /// Decodes per chunk when an image is read in order, as windows of 2048 pixels and a halo.
-fn decodes_per_chunk(image: (usize, usize), chunk: (usize, usize), halo: usize, more_cache: usize) -> f64 {
+fn decodes_per_chunk(
+    image: (usize, usize),
+    chunk: (usize, usize),
+    halo: usize,
+    more_cache: usize,
+) -> f64 {
     let [image, chunk] = [image, chunk].map(|(width, height)| Dimensions::new(width, height));
     let (grid, decodes) = (Grid { image, chunk }, Arc::default());
     let pixels = Pixels::<Rgb>::new(Box::new(Counted(grid, Arc::clone(&decodes))));
