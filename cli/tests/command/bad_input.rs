@@ -1,8 +1,5 @@
 //! Bad input gets a clear error and the right exit status, and nothing is left or lost.
 
-use hetra_workloads::image::Dimensions;
-use hetra_workloads::synthetic::SyntheticSlide;
-
 use crate::{Desk, desk_with_public};
 
 fn assert_refused(desk: &Desk, arguments: &str, status: i32, expected: &[&str]) {
@@ -67,8 +64,10 @@ fn a_slide_without_a_believable_pixel_size_asks_for_one() {
 #[test]
 fn a_slide_whose_pixels_are_too_fine_is_told_so() {
     let desk = Desk::new();
-    let slide = SyntheticSlide::new(Dimensions::new(64, 64), 1);
-    SyntheticSlide { microns_per_pixel: 0.06, ..slide }.write(desk.path("slide.tif")).unwrap();
+    desk.succeed(
+        "$HETRA_TEST_PYTHON -c 'import numpy, tifffile; pixels = numpy.zeros((64, 64, 3), \"u1\")
+tifffile.imwrite(\"slide.tif\", pixels, resolution=(1e4 / 0.06,) * 2, resolutionunit=3)'",
+    );
     assert_refused(&desk, "slide.tif", 1, &["slide.tif", "0.0600 µm", "0.08 µm", "--mpp"]);
 }
 
