@@ -6,6 +6,7 @@ mod saddle;
 mod slopes;
 #[cfg(test)]
 mod tests;
+mod window;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -13,7 +14,7 @@ use hetra::devices::{DeviceError, Program, Queue};
 use hetra::{Buffer, Linear, OnDevice};
 
 use self::basins::Basins;
-use self::saddle::Saddle;
+use self::saddle::{Saddle, neighbour};
 use self::slopes::Slopes;
 use super::segments::{find_root, paint};
 use super::{SmoothDistance, scratch};
@@ -107,7 +108,7 @@ fn divide<S: Simd>(simd: S, heights: &Image<u16>, limits: Watershed) -> Image<u3
 /// For each basin, the one that stands for its object.
 #[simd]
 fn merge<S: Simd>(
-    _: S,
+    simd: S,
     heights: &Image<u16>,
     slopes: &Slopes,
     basins: &Basins,
@@ -118,15 +119,26 @@ fn merge<S: Simd>(
     let parents = &mut *objects;
     parents.iter_mut().zip(0..).for_each(|(parent, basin)| *parent = basin);
 
-    let mut saddle = Saddle::new(heights, limits);
+    let mut patch = [[0; _]; _];
     for (y, row) in slopes.saddles.rows().enumerate() {
         for (column, &word) in row.iter().enumerate() {
             for x in ones(word).map(|bit| column * 64 + bit) {
-                let own = find_root(parents, basins.at(x, y)) as u32;
-                let peak_above = |u, v| peaks[basins.at(u, v)];
-                saddle.for_each_joined(x, y, peak_above, |u, v| {
-                    parents[find_root(parents, basins.at(u, v))] = own;
-                });
+                let saddle = Saddle::new(heights, [x, y], &mut patch);
+                let own = find_root(parents, basins.at([x, y]));
+                // The height that a neighbour climbs to spares exploring most summits.
+                let (mut basin_of, mut shallow, mut apart) = ([0; 9], 0, 0);
+                for cell in ones(saddle.higher().into()) {
+                    let basin = basins.at(neighbour([x, y], cell));
+                    shallow |= u16::from(peaks[basin] - saddle.level() <= limits.depth) << cell;
+                    apart |= u16::from(parents[basin] as usize != own) << cell;
+                    basin_of[cell] = basin;
+                }
+                // With no minor summit it joins only its highest neighbour, as every pixel does.
+                if shallow != 0 && apart != 0 {
+                    for cell in ones((saddle.joined(simd, shallow, limits) & apart).into()) {
+                        parents[find_root(parents, basin_of[cell])] = own as u32;
+                    }
+                }
             }
         }
     }

@@ -44,7 +44,7 @@ impl Basins {
 
     /// The basin of a foreground pixel.
     #[inline(always)]
-    pub(super) fn at(&self, x: usize, y: usize) -> usize {
+    pub(super) fn at(&self, [x, y]: [usize; 2]) -> usize {
         Self::number(self.of_segment[self.segments.starts.get(x / 64, y).segment_at(x % 64)])
     }
 }
@@ -103,9 +103,9 @@ fn link(heights: &Image<u16>, slopes: &Slopes, segments: &Segments) -> (Buffer<u
         |word: u64, steps: &Steps| word & !(steps.up | steps.down | steps.left | steps.right);
     let peak_count =
         words.iter().zip(steps).map(|(&word, steps)| peaks_of(word, steps).count_ones());
-    let mut peak_heights = Buffer::for_overwrite(peak_count.sum::<u32>() as usize);
+    let mut peak_pixels = Buffer::<u32>::for_overwrite(peak_count.sum::<u32>() as usize);
     let mut of_segment = Buffer::for_overwrite(segments.count);
-    let (links, peaks) = (&mut *of_segment, &mut *peak_heights);
+    let (links, peaks) = (&mut *of_segment, &mut *peak_pixels);
     let (mut segment, mut basin, mut carry) = (0, 0, 0);
     for (index, (&word, steps)) in words.iter().zip(steps).enumerate() {
         // A segment has one peak, or one stretch of pixels that leave the row.
@@ -116,7 +116,8 @@ fn link(heights: &Image<u16>, slopes: &Slopes, segments: &Segments) -> (Buffer<u
         for bit in ones(exits) {
             let has = |plane: u64| (plane >> bit & 1) as usize;
             if has(summits) == 1 {
-                peaks[basin] = heights.get(index % stride * 64 + bit, index / stride);
+                peaks[basin] =
+                    (index / stride * heights.width() + index % stride * 64 + bit) as u32;
                 links[segment] = ARRIVED | basin as u32;
                 basin += 1;
             } else {
@@ -130,6 +131,9 @@ fn link(heights: &Image<u16>, slopes: &Slopes, segments: &Segments) -> (Buffer<u
             segment += 1;
         }
     }
+    // In a loop of their own, many of these reads wait for memory at once.
+    let (mut peak_heights, heights) = (Buffer::for_overwrite(peaks.len()), heights.pixels());
+    peak_heights.iter_mut().zip(peaks).for_each(|(peak, pixel)| *peak = heights[*pixel as usize]);
     (of_segment, peak_heights)
 }
 

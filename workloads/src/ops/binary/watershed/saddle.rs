@@ -1,91 +1,93 @@
 //! Which of its neighbours a saddle joins.
 
+use fearless_simd::Simd;
+
 use super::Watershed;
+use super::window::{Patch, Summit, Surroundings, Window};
 use crate::image::Image;
+use crate::mask::ones;
 
-/// Columns and rows from the saddle.
-type Offset = [i16; 2];
+/// Where each cell of [`Surroundings::cells`] comes in row order.
+const ROW_ORDER: [u32; 9] = [0, 3, 6, 1, 4, 7, 2, 5, 8];
+const OWN_CELL: usize = 4;
 
-/// In row order.
-const NEIGHBOURS: [Offset; 8] =
-    [[-1, -1], [0, -1], [1, -1], [-1, 0], [1, 0], [-1, 1], [0, 1], [1, 1]];
+/// The place of the neighbour in `cell`, which wraps round beyond the image.
+#[inline(always)]
+pub(super) fn neighbour([x, y]: [usize; 2], cell: usize) -> [usize; 2] {
+    [(x + cell / 3).wrapping_sub(1), (y + cell % 3).wrapping_sub(1)]
+}
 
-/// Visits the saddles of a relief, one at a time.
+/// A saddle of a relief. Sets of its neighbours have a bit for each cell.
 pub(super) struct Saddle<'a> {
     heights: &'a Image<u16>,
-    limits: Watershed,
     place: [usize; 2],
-    level: u16,
-    /// The pixels found so far of the summit that was explored last.
-    summit: Vec<Offset>,
+    around: Surroundings<'a>,
+    /// Each cell's height, and below that what breaks ties.
+    ranks: [u32; 9],
 }
 
 impl<'a> Saddle<'a> {
-    pub(super) fn new(heights: &'a Image<u16>, limits: Watershed) -> Self {
-        Self { heights, limits, place: [0; 2], level: 0, summit: Vec::new() }
+    #[inline(always)]
+    pub(super) fn new(heights: &'a Image<u16>, place: [usize; 2], patch: &'a mut Patch) -> Self {
+        let around = Surroundings::of(heights, place, patch);
+        let cells = around.cells();
+        let ranks = std::array::from_fn(|cell| u32::from(cells[cell]) << 4 | 8 - ROW_ORDER[cell]);
+        Self { heights, place, around, ranks }
     }
 
-    /// Calls `join` with each neighbour that the saddle at `x`, `y` joins.
-    ///
-    /// `peak_above` gives the height that a pixel climbs to, which spares exploring most summits.
     #[inline(always)]
-    pub(super) fn for_each_joined(
-        &mut self,
-        x: usize,
-        y: usize,
-        peak_above: impl Fn(usize, usize) -> u16,
-        mut join: impl FnMut(usize, usize),
-    ) {
-        (self.place, self.level) = ([x, y], self.heights.get(x, y));
-        self.summit.clear();
-        let (mut is_minor, mut highest_major) = (false, (0, [x, y]));
-        for neighbour in NEIGHBOURS {
-            let Some((height, [u, v])) = self.if_higher(neighbour) else { continue };
-            let is_shallow = peak_above(u, v) - self.level <= self.limits.depth;
-            if is_shallow && !self.summit.contains(&neighbour) {
-                is_minor = self.explore(neighbour);
-            }
-            if is_shallow && is_minor {
-                join(u, v);
-            } else if height > highest_major.0 {
-                highest_major = (height, [u, v]);
-            }
+    pub(super) fn level(&self) -> u16 {
+        (self.ranks[OWN_CELL] >> 4) as u16
+    }
+
+    #[inline(always)]
+    pub(super) fn higher(&self) -> u16 {
+        (0..9).fold(0, |set, cell| set | u16::from(self.ranks[cell] > self.ranks[OWN_CELL]) << cell)
+    }
+
+    /// The neighbours that it joins. Only those in `shallow` can be on a minor summit.
+    #[inline(always)]
+    pub(super) fn joined<S: Simd>(&self, simd: S, shallow: u16, limits: Watershed) -> u16 {
+        let window = Window::new(simd, self.around, self.level(), limits);
+        let (mut unknown, mut minor) = (shallow, 0);
+        while let Some(cell) = ones(unknown.into()).next() {
+            let (summit, cells) = window.explore(cell);
+            let is_minor = match summit {
+                Summit::Overhanging => self.is_minor(cell, limits),
+                summit => summit == Summit::Minor,
+            };
+            minor |= if is_minor { cells } else { 0 };
+            unknown &= !cells;
         }
-        let (_, [u, v]) = highest_major;
-        join(u, v);
+        let major = self.higher() & !minor;
+        let rank_if_major = |cell: usize| self.ranks[cell] * u32::from(major >> cell & 1);
+        let highest = (0..9).map(rank_if_major).fold(0, u32::max);
+        // The order is its own inverse.
+        minor | major & 1 << ROW_ORDER[8 - (highest & 15) as usize]
     }
 
-    /// The height and place of a pixel, if it is in the image and higher than the saddle.
-    #[inline(always)]
-    fn if_higher(&self, [dx, dy]: Offset) -> Option<(u16, [usize; 2])> {
-        let [x, y] = self.place;
-        let (u, v) = (x.wrapping_add_signed(dx.into()), y.wrapping_add_signed(dy.into()));
-        let inside = u < self.heights.width() && v < self.heights.height();
-        let height = inside.then(|| self.heights.get(u, v))?;
-        let is_earlier = (dy, dx) < (0, 0);
-        (u32::from(height) + u32::from(is_earlier) > self.level.into()).then_some((height, [u, v]))
-    }
-
-    /// Whether the summit that holds `start` is minor.
-    #[inline(always)]
-    fn explore(&mut self, start: Offset) -> bool {
-        self.summit.clear();
-        self.summit.push(start);
+    /// Explores a summit a pixel at a time, however far it spreads.
+    #[cold]
+    fn is_minor(&self, cell: usize, limits: Watershed) -> bool {
+        let ([x, y], level) = (self.place, self.level());
+        let mut summit = vec![neighbour(self.place, cell)];
         let mut explored = 0;
-        while let Some(&[x, y]) = self.summit.get(explored) {
-            if x.abs().max(y.abs()) > self.limits.summit_radius.into() {
-                return false;
-            }
-            for next in NEIGHBOURS.map(|[dx, dy]| [x + dx, y + dy]) {
-                let Some((height, _)) = self.if_higher(next) else { continue };
-                if height - self.level > self.limits.depth {
+        while let Some(&pixel) = summit.get(explored) {
+            for [u, v] in (0..9).map(|cell| neighbour(pixel, cell)) {
+                let is_inside = u < self.heights.width() && v < self.heights.height();
+                if !is_inside || (self.heights.get(u, v), (y, x)) <= (level, (v, u)) {
+                    continue;
+                }
+                let distance = u.abs_diff(x).max(v.abs_diff(y));
+                let rise = self.heights.get(u, v) - level;
+                if distance > limits.summit_radius.into() || rise > limits.depth {
                     return false;
                 }
-                if !self.summit.contains(&next) {
-                    self.summit.push(next);
+                if !summit.contains(&[u, v]) {
+                    summit.push([u, v]);
                 }
             }
-            if self.summit.len() > Watershed::MOST_SUMMIT_PIXELS {
+            if summit.len() > Watershed::MOST_SUMMIT_PIXELS {
                 return false;
             }
             explored += 1;

@@ -81,7 +81,7 @@ fn count(labels: &Image<u32>) -> usize {
 #[test]
 fn matches_the_definition() {
     for heights in masks::reliefs() {
-        for (depth, summit_radius) in [(0, 128), (1, 1), (77, 12), (20_000, 7)] {
+        for (depth, summit_radius) in [(0, 128), (1, 1), (77, 12), (20_000, 7), (20_000, 16)] {
             let limits = Watershed { depth, summit_radius };
             let expected = plain_watershed(&heights, limits);
             for level in simd_levels() {
@@ -90,6 +90,23 @@ fn matches_the_definition() {
                     expected
                 );
             }
+        }
+    }
+}
+
+#[test]
+fn a_thin_ridge_is_minor_if_it_ends_within_the_radius_on_either_side_of_the_window() {
+    let size = Dimensions::new(50, 50);
+    for (length, summit_radius) in (12..=18).flat_map(|n| (12..=18).map(move |r| (n, r))) {
+        for [dx, dy] in [[1, 0], [-1, 0], [0, 1], [0, -1], [1, 1], [-1, -1], [1, -1], [-1, 1]] {
+            // A saddle at the centre, between a high peak and a ridge that rises away from it.
+            let mut heights = Image::zeroed(size);
+            for step in -1..=length {
+                let [x, y] = [dx, dy].map(|delta| (25 + delta * step) as usize);
+                heights.row_mut(y)[x] = if step < 0 { 999 } else { 1 + step as u16 };
+            }
+            let labels = Watershed { depth: 50, summit_radius }.apply(&heights);
+            assert_eq!(count(&labels), if length <= i32::from(summit_radius) { 1 } else { 2 });
         }
     }
 }
