@@ -3,7 +3,7 @@
 use slab::Slab;
 use smallvec::SmallVec;
 
-use crate::{ClassSet, Extent, OperationId, TaskId, ValueId};
+use crate::{ClassSet, Extent, OperationId, TaskId, TaskSpec, ValueId};
 
 /// Who is responsible for moving a task on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,11 +39,31 @@ pub(crate) struct Task {
     pub(crate) settled: bool,
     /// The classes with which it was last announced to the policy.
     pub(crate) eligible: ClassSet,
-    /// The classes on which it met a device fault.
-    pub(crate) refused: ClassSet,
+    /// Whether it has an entry in [`State::refusals`](crate::state::State::refusals).
+    pub(crate) refused: bool,
 }
 
 impl Task {
+    /// A record with no values or size yet.
+    #[inline]
+    pub(crate) fn new(serial: u32, spec: TaskSpec, budgeted: bool) -> Self {
+        Self {
+            serial,
+            operation: spec.operation,
+            size: 0,
+            sized_by_inputs: spec.stated.is_none(),
+            budgeted,
+            values: SmallVec::new(),
+            input_count: spec.inputs.len() as u32,
+            pending_inputs: 0,
+            stage: Stage::Waiting,
+            copies: 0,
+            settled: false,
+            eligible: ClassSet::default(),
+            refused: false,
+        }
+    }
+
     #[inline]
     pub(crate) fn inputs(&self) -> &[ValueId] {
         &self.values[..self.input_count as usize]
@@ -78,6 +98,11 @@ pub(crate) struct Value {
 }
 
 impl Value {
+    #[inline]
+    pub(crate) fn new(extent: Extent, status: Status, holds: u32) -> Self {
+        Self { extent, status, waiting: SmallVec::new(), holds, fetched: false, charged: false }
+    }
+
     /// What it takes of the host's budget.
     #[inline]
     pub(crate) fn charge(&self) -> u128 {
@@ -133,19 +158,6 @@ impl Graph {
             Status::Pending { producer } => Some(self.task_in(producer)),
             Status::Produced | Status::Failed => None,
         }
-    }
-
-    #[inline]
-    pub(crate) fn add_value(&mut self, extent: Extent, status: Status, holds: u32) -> ValueId {
-        let value = Value {
-            extent,
-            status,
-            waiting: SmallVec::new(),
-            holds,
-            fetched: false,
-            charged: false,
-        };
-        ValueId::new(self.values.insert(value))
     }
 
     #[inline]

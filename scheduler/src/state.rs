@@ -1,5 +1,7 @@
 //! Everything that a policy may look at, apart from the policy itself.
 
+use std::collections::BTreeMap;
+
 use crate::graph::{Graph, Task};
 use crate::residency::{Claim, Residency};
 use crate::scheduler::HostBudget;
@@ -25,6 +27,8 @@ pub(crate) struct State {
     pub(crate) operations: Vec<Operation>,
     pub(crate) costs: CostModel,
     pub(crate) graph: Graph,
+    /// By serial number, the classes on which a task met a device fault.
+    pub(crate) refusals: BTreeMap<u32, ClassSet>,
     pub(crate) residency: Residency,
     pub(crate) host_budget: HostBudget,
     pub(crate) workers: Vec<Worker>,
@@ -47,6 +51,7 @@ impl State {
             operations: Vec::new(),
             costs: CostModel::new(&platform),
             graph: Graph::default(),
+            refusals: BTreeMap::new(),
             residency: Residency::new(&platform),
             host_budget: HostBudget::default(),
             workers: platform.workers().map(|_| Worker::default()).collect(),
@@ -104,13 +109,22 @@ impl State {
     #[inline]
     pub(crate) fn classes_for(&self, task: &Task) -> ClassSet {
         let supported = self.operations[task.operation.index()].classes;
-        let mut classes = supported.intersection(self.alive).difference(task.refused);
-        if !classes.intersection(self.bounded).is_empty() {
-            let bytes = self.claim_of(task).bytes();
-            classes =
-                classes.iter().filter(|class| bytes <= self.capacity[class.index()]).collect();
+        let mut classes = supported.intersection(self.alive);
+        if task.refused || !classes.intersection(self.bounded).is_empty() {
+            classes = self.narrow(classes, task);
         }
         self.without_fallbacks(classes)
+    }
+
+    /// Those of `classes` that have not refused a task, and have the memory for it.
+    fn narrow(&self, classes: ClassSet, task: &Task) -> ClassSet {
+        let refused = self.refusals.get(&task.serial).copied().unwrap_or_default();
+        let bytes = self.claim_of(task).bytes();
+        classes
+            .difference(refused)
+            .iter()
+            .filter(|class| bytes <= self.capacity[class.index()])
+            .collect()
     }
 
     /// The classes that could run an operation's tasks now, if they have the memory.

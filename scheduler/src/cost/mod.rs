@@ -45,6 +45,8 @@ struct Curve {
     evidence: Evidence,
     /// The operation's number of samples when this class gave its last.
     last_run: u64,
+    /// The size of that sample and the estimate for it, since most tasks are like the last.
+    latest: Option<(u64, Nanos)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -135,10 +137,10 @@ impl CostModel {
     #[inline]
     pub fn estimate(&self, operation: OperationId, class: ClassId, size: u64) -> Option<Nanos> {
         let curve = self.curve(operation, class)?;
-        Some(
-            ((curve.guess(size) * curve.factor(size, &self.biases[class.index()]) + 0.5) as Nanos)
-                .max(1),
-        )
+        Some(match curve.latest {
+            Some((known, estimate)) if known == size => estimate,
+            _ => curve.estimate(size, curve.factor(size, &self.biases[class.index()])),
+        })
     }
 
     /// How well an operation is known on a class.
@@ -173,6 +175,7 @@ impl CostModel {
             }
             let correction = curve.correction(saved.size, factor);
             (correction.factor, correction.noted) = (Average::new(factor, 0), factor);
+            curve.latest = None;
             curve.evidence.samples += u64::from(saved.weight.max(1));
         }
         self.revisions += 1;
@@ -183,9 +186,9 @@ impl CostModel {
         self.curves.resize(first + self.class_count, None);
         self.runs.push(0);
         for &(class, prior) in priors {
-            let (corrections, evidence, last_run) = Default::default();
+            let (corrections, evidence, last_run, latest) = Default::default();
             self.curves[first + class.index()] =
-                Some(Curve { prior, corrections, evidence, last_run });
+                Some(Curve { prior, corrections, evidence, last_run, latest });
         }
     }
 
@@ -223,6 +226,7 @@ impl CostModel {
         }
         let (over_prior, samples) = (factor.mean, curve.evidence.samples + 1);
         curve.evidence = Evidence { samples, latest: now, over_prior };
+        curve.latest = Some((size, curve.estimate(size, over_prior)));
     }
 
     /// Learns from a copy between the host and `memory`, and returns the link as now estimated.
@@ -252,6 +256,11 @@ impl CostModel {
 }
 
 impl Curve {
+    #[inline]
+    fn estimate(&self, size: u64, factor: f64) -> Nanos {
+        ((self.guess(size) * factor + 0.5) as Nanos).max(1)
+    }
+
     #[inline]
     fn guess(&self, size: u64) -> f64 {
         self.prior.at(size).max(1.0)

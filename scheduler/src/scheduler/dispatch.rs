@@ -20,6 +20,7 @@ pub(super) struct Roster {
     starting: Vec<WorkerId>,
 }
 
+#[inline]
 fn is_core(worker: WorkerId, platform: &Platform) -> bool {
     platform.memory_of(worker) == MemoryId::HOST
         && platform.class(platform.class_of(worker)).role != Role::Accelerator
@@ -56,6 +57,16 @@ impl Roster {
         self.idle_cores.get(position).copied().unwrap_or_else(device)
     }
 
+    /// Takes one of the idle cores off the list: nearly always the last, which moves nothing.
+    #[inline]
+    fn take_core(&mut self, position: usize) {
+        if position + 1 == self.idle_cores.len() {
+            self.idle_cores.pop();
+        } else {
+            self.idle_cores.remove(position);
+        }
+    }
+
     /// Notes that a worker is no longer idle.
     pub(super) fn engage(&mut self, worker: WorkerId) {
         self.idle_cores.retain(|&idle| idle != worker);
@@ -74,19 +85,29 @@ impl Scheduler {
     /// # Panics
     ///
     /// If the policy returns a task that it does not hold, or one that the worker cannot run.
+    #[inline]
     pub fn dispatch(&mut self, now: Nanos) {
-        self.note(|| Entry::Dispatch(now));
+        self.dispatch_to_few(now, usize::MAX);
+    }
+
+    /// Like [`dispatch`](Self::dispatch), but gives work to at most `cores` more CPU cores, those
+    /// that reported last, or to one if nothing else runs. The rest wait for a later dispatch.
+    #[inline]
+    pub fn dispatch_to_few(&mut self, now: Nanos, mut cores: usize) {
+        self.note(|| Entry::Dispatch(now, cores));
         self.state.advance_to(now);
         loop {
             self.release_roots();
-            let announced_again = self.queued > 0 && self.offer_work();
-            self.reserve_memory();
-            let dropped_any = self.start_tasks();
+            let announced_again = self.queued > 0 && self.offer_work(&mut cores);
+            if !self.roster.devices.is_empty() {
+                self.reserve_memory();
+            }
+            let dropped_any = !self.roster.starting.is_empty() && self.start_tasks();
             let again = announced_again
                 || dropped_any
                 || match self.assigned {
                     0 => self.holds_roots_back() && self.overdraw(),
-                    _ => self.may_repeat && self.offer_second_copies(),
+                    _ => self.may_repeat && cores > 0 && self.offer_second_copies(),
                 };
             if !again {
                 break;
@@ -103,7 +124,8 @@ impl Scheduler {
     ///
     /// A device that just reported goes first, to keep its own successors. Idle accelerators go
     /// before idle cores, since they gain most from a choice, and prefetching goes last.
-    fn offer_work(&mut self) -> bool {
+    #[inline]
+    fn offer_work(&mut self, cores: &mut usize) -> bool {
         let mut announced_again = false;
         let prefetch = self.state.platform.prefetch;
         for position in 0..self.roster.devices.len() {
@@ -111,10 +133,11 @@ impl Scheduler {
             self.offer_to_device(position, depth, &mut announced_again);
         }
         let mut position = self.roster.idle_cores.len();
-        while position > 0 && self.queued > 0 {
+        while position > 0 && self.queued > 0 && (*cores > 0 || self.assigned == 0) {
             position -= 1;
             if self.offer_to(self.roster.idle_cores[position], &mut announced_again) {
-                self.roster.idle_cores.remove(position);
+                self.roster.take_core(position);
+                *cores = cores.saturating_sub(1);
             }
         }
         // A device that left a task to the cores may want it now that they are busy.
@@ -136,6 +159,7 @@ impl Scheduler {
     }
 
     /// Returns whether the worker got a task.
+    #[inline]
     fn offer_to(&mut self, worker: WorkerId, announced_again: &mut bool) -> bool {
         let class = self.state.platform.class_of(worker);
         while let Some(task) = self.take_from_policy(worker) {
@@ -150,6 +174,7 @@ impl Scheduler {
         false
     }
 
+    #[inline]
     pub(super) fn take_from_policy(&mut self, worker: WorkerId) -> Option<TaskId> {
         if self.queued == 0 {
             return None;
@@ -173,6 +198,7 @@ impl Scheduler {
         Some(task)
     }
 
+    #[inline]
     pub(super) fn assign(&mut self, task: TaskId, worker: WorkerId) {
         if self.state.platform.memories().len() > 1 {
             let memory = self.state.platform.memory_of(worker);
@@ -182,11 +208,15 @@ impl Scheduler {
                 }
             }
         }
-        let queue = &mut self.state.workers[worker.index()].queue;
-        if queue.is_empty() && !self.roster.starting.contains(&worker) {
+        let record = &mut self.state.workers[worker.index()];
+        if self.state.platform.memories().len() == 1 && is_core(worker, &self.state.platform) {
+            // There is nothing to reserve and nothing to wait for.
+            record.running_since = Some(self.state.now);
+            self.actions.push_back(Action::Run { worker, task });
+        } else if record.queue.is_empty() && !self.roster.starting.contains(&worker) {
             self.roster.starting.push(worker);
         }
-        queue.push_back(Assignment { task, claim: None, inputs_in_place: 0 });
+        record.queue.push_back(Assignment { task, claim: None, inputs_in_place: 0 });
         self.assigned += 1;
         self.state.graph.task_mut(task).copies += 1;
     }

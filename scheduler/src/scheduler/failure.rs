@@ -23,8 +23,9 @@ impl Scheduler {
         self.note(|| Entry::TaskFailed(worker, fault));
         let Some(task) = self.end_run(worker) else { return };
         let class = self.state.platform.class_of(worker);
+        self.state.refusals.entry(task.serial).or_default().insert(class);
         let record = self.state.graph.task_mut(task);
-        record.refused.insert(class);
+        record.refused = true;
         if fault == Fault::Unsupported {
             let operation = &mut self.state.operations[record.operation.index()];
             operation.classes = operation.classes.difference(ClassSet::from_iter([class]));
@@ -112,6 +113,14 @@ impl Scheduler {
         orphans
     }
 
+    /// Ends a task that nothing holds and that cannot run.
+    #[cold]
+    pub(super) fn abandon(&mut self, task: TaskId) {
+        self.fail(task, Cause::NoDevice(task));
+        self.retire(task);
+    }
+
+    #[cold]
     pub(super) fn fail_declined_tasks(&mut self) {
         let graph = &self.state.graph;
         let ready = graph.task_ids().filter(|&task| graph.task(task).stage == Stage::Ready);

@@ -26,7 +26,7 @@ pub(super) enum Entry {
     Cancel(TaskId),
     LoseWorker(WorkerId),
     LoseMemory(MemoryId),
-    Dispatch(Nanos),
+    Dispatch(Nanos, usize),
     NextAction(Option<Action>),
 }
 
@@ -94,7 +94,7 @@ impl Journal {
                 Entry::Cancel(task) => scheduler.cancel(task),
                 Entry::LoseWorker(worker) => scheduler.lose_worker(worker),
                 Entry::LoseMemory(memory) => scheduler.lose_memory(memory),
-                Entry::Dispatch(now) => scheduler.dispatch(now),
+                Entry::Dispatch(now, cores) => scheduler.dispatch_to_few(now, cores),
                 Entry::NextAction(recorded) => {
                     let replayed = scheduler.next_action();
                     if replayed != recorded {

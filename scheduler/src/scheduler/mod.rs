@@ -11,12 +11,12 @@ use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
-use crate::graph::{Stage, Status, Task};
+use crate::graph::{Graph, Stage, Status, Task, Value};
 use crate::state::{Operation, State};
 use crate::worker::Assignment;
 use crate::{
-    Action, Cause, ClassSet, CostModel, Demand, Extent, MemoryId, Nanos, OperationId,
-    OperationSpec, Platform, Policy, TaskId, TaskSpec, ValueId, View, WorkerId,
+    Action, Cause, CostModel, Demand, Extent, MemoryId, Nanos, OperationId, OperationSpec,
+    Platform, Policy, TaskId, TaskSpec, ValueId, View, WorkerId,
 };
 use dispatch::Roster;
 pub use failure::Fault;
@@ -143,68 +143,63 @@ impl Scheduler {
     /// Adds a value that exists on the host. The caller holds it once.
     pub fn add_value(&mut self, extent: Extent) -> ValueId {
         self.note(|| Entry::AddValue(extent));
-        self.state.graph.add_value(extent, Status::Produced, 1)
+        ValueId::new(self.state.graph.values.insert(Value::new(extent, Status::Produced, 1)))
     }
 
     /// Adds a task. Its inputs were added before it, so there can be no cycle.
+    #[inline]
     pub fn submit(&mut self, spec: TaskSpec) -> Submitted {
         self.add_task(spec, false)
     }
 
+    #[inline]
     fn add_task(&mut self, spec: TaskSpec, budgeted: bool) -> Submitted {
         self.note(|| Entry::submit(spec, budgeted));
-        let graph = &mut self.state.graph;
-        let slot = u32::try_from(graph.tasks.vacant_key()).expect("out of TaskIds");
-        let task = TaskId { serial: graph.next_serial, slot };
-        graph.next_serial = graph.next_serial.wrapping_add(1);
+        let Graph { tasks, values, next_serial } = &mut self.state.graph;
+        let entry = tasks.vacant_entry();
+        let slot = u32::try_from(entry.key()).expect("out of TaskIds");
+        let task = TaskId { serial: *next_serial, slot };
+        *next_serial = next_serial.wrapping_add(1);
+        let record = entry.insert(Task::new(task.serial, spec, budgeted));
 
-        let (mut pending_inputs, mut failed_input) = (0, None);
+        let (mut largest, mut failed_input) = (None, None);
         for &input in spec.inputs {
-            let value = graph.value_mut(input);
+            record.values.push(input);
+            let value = &mut values[input.index()];
             value.holds += 1;
+            largest = largest.max(Some(value.extent.size));
             match value.status {
                 Status::Pending { .. } => {
                     value.waiting.push(slot);
-                    pending_inputs += 1;
+                    record.pending_inputs += 1;
                 }
                 Status::Produced => {}
                 Status::Failed => failed_input = failed_input.or(Some(input)),
             }
         }
 
-        let size = spec.stated.map_or_else(|| graph.largest_size(spec.inputs), |task| task.size);
-        let derived = [self.state.operations[spec.operation.index()].spec.output_bytes.whole(size)];
-        let mut values = SmallVec::from_slice(spec.inputs);
+        let size = spec.stated.map_or(largest.unwrap_or(1), |task| task.size);
+        let operation = &mut self.state.operations[spec.operation.index()];
+        record.size = size;
+        operation.demand.waiting.add(size);
+        let mut outputs = SmallVec::new();
+        let derived = [operation.spec.output_bytes.whole(size)];
         for &bytes in spec.stated.map_or(&derived[..], |task| task.output_bytes) {
             let held_by_task_and_caller = 2;
             let status = Status::Pending { producer: slot };
-            values.push(graph.add_value(Extent { size, bytes }, status, held_by_task_and_caller));
+            let value = Value::new(Extent { size, bytes }, status, held_by_task_and_caller);
+            let output = ValueId::new(values.insert(value));
+            record.values.push(output);
+            outputs.push(output);
         }
-        let outputs = SmallVec::from_slice(&values[spec.inputs.len()..]);
-        graph.tasks.insert(Task {
-            serial: task.serial,
-            operation: spec.operation,
-            size,
-            sized_by_inputs: spec.stated.is_none(),
-            budgeted,
-            values,
-            input_count: spec.inputs.len() as u32,
-            pending_inputs,
-            stage: Stage::Waiting,
-            copies: 0,
-            settled: false,
-            eligible: ClassSet::default(),
-            refused: ClassSet::default(),
-        });
 
-        self.state.operations[spec.operation.index()].demand.waiting.add(size);
-
+        let ready = record.pending_inputs == 0;
         if let Some(input) = failed_input {
             self.fail(task, Cause::Input(input));
         }
-        if pending_inputs == 0 && budgeted {
+        if ready && budgeted {
             self.announce_within_budget(task);
-        } else if pending_inputs == 0 {
+        } else if ready {
             self.announce(task);
         }
         Submitted { task, outputs }
@@ -221,6 +216,12 @@ impl Scheduler {
     pub fn hold(&mut self, value: ValueId) {
         self.note(|| Entry::Hold(value));
         self.state.graph.value_mut(value).holds += 1;
+    }
+
+    /// The shell's holds on a value, and one for each time that a task on record reads or writes it.
+    #[inline]
+    pub fn holds(&self, value: ValueId) -> u32 {
+        self.state.graph.value(value).holds
     }
 
     /// Gives up one hold. A value is freed when nobody holds it and no task refers to it.
@@ -248,6 +249,7 @@ impl Scheduler {
 
     /// Reports that a worker finished its task. Returns whether the outputs are wanted, which they
     /// are not if the task was cancelled, the worker lost or a second copy finished meanwhile.
+    #[inline]
     pub fn task_done(&mut self, now: Nanos, worker: WorkerId, completion: Completion) -> bool {
         self.note(|| Entry::TaskDone(now, worker, completion));
         let now = self.state.advance_to(now);
@@ -289,6 +291,7 @@ impl Scheduler {
         self.state.platform.set_link(memory, link);
     }
 
+    #[inline]
     fn produce(
         &mut self,
         output: ValueId,
@@ -309,7 +312,8 @@ impl Scheduler {
         }
         for &slot in &readers {
             let reader = self.state.graph.task_in(slot);
-            if let Some(planned) = self.policy.planned_worker(reader)
+            if self.state.platform.memories().len() > 1
+                && let Some(planned) = self.policy.planned_worker(reader)
                 && !self.state.workers[planned.index()].lost
                 && self.state.spec_of(self.state.graph.task(reader)).host_inputs == 0
             {
@@ -335,10 +339,14 @@ impl Scheduler {
     }
 
     /// Replaces a size that was worked out from estimates by the one from the real inputs.
+    #[inline]
     fn resize(&mut self, task: TaskId) {
         let record = self.state.graph.task(task);
         if record.sized_by_inputs {
             let size = self.state.graph.largest_size(record.inputs());
+            if size == record.size {
+                return;
+            }
             let bytes = self.state.spec_of(record).output_bytes.whole(size);
             let output = record.outputs()[0];
             let (demand, expected) = self.state.demand_for(task);
@@ -350,13 +358,12 @@ impl Scheduler {
     }
 
     /// Hands the policy a task that nothing else holds, or ends it if it cannot run.
+    #[inline]
     fn announce(&mut self, task: TaskId) {
         let record = self.state.graph.task(task);
         let eligible = self.state.classes_for(record);
         if record.settled || eligible.is_empty() {
-            self.fail(task, Cause::NoDevice(task));
-            self.retire(task);
-            return;
+            return self.abandon(task);
         }
         let record = self.state.graph.task_mut(task);
         record.eligible = eligible;
@@ -368,6 +375,7 @@ impl Scheduler {
     }
 
     /// Takes a worker's running task from it, or returns `None` if its loss already did.
+    #[inline]
     fn end_run(&mut self, worker: WorkerId) -> Option<TaskId> {
         let record = &mut self.state.workers[worker.index()];
         if record.lost {
@@ -381,6 +389,7 @@ impl Scheduler {
     }
 
     /// Takes the first task off a worker's queue, and gives back the memory reserved for it.
+    #[inline]
     fn unassign_front(&mut self, worker: WorkerId) -> Option<TaskId> {
         let Assignment { task, claim, .. } =
             self.state.workers[worker.index()].queue.pop_front()?;
@@ -392,8 +401,12 @@ impl Scheduler {
         Some(task)
     }
 
+    #[inline]
     fn retire(&mut self, task: TaskId) {
         let record = self.state.graph.tasks.remove(task.index());
+        if record.refused {
+            self.state.refusals.remove(&record.serial);
+        }
         if record.stage != Stage::Assigned {
             self.state.operations[record.operation.index()].demand.waiting.remove(record.size);
         }
