@@ -56,6 +56,7 @@ pub struct Builder {
     window: Option<usize>,
     cost_cache: Option<CostCache>,
     trace: bool,
+    time_lock: bool,
     journal: bool,
 }
 
@@ -103,6 +104,12 @@ impl Builder {
         Self { trace: enabled, ..self }
     }
 
+    /// Measures [`Report::lock_held`](crate::Report::lock_held), which tells how many workers the
+    /// scheduler could keep busy.
+    pub fn time_lock(self, enabled: bool) -> Self {
+        Self { time_lock: enabled, ..self }
+    }
+
     /// Records every scheduling event and decision for [`Runtime::journal`].
     pub fn journal(self, enabled: bool) -> Self {
         Self { journal: enabled, ..self }
@@ -123,9 +130,9 @@ impl Builder {
         let platform = describe(cpu_role, cpu_workers, &accelerators, &saved)?;
 
         let worker_ids = platform.workers();
-        let (workers, worker_inboxes): (_, Vec<_>) =
+        let (workers, worker_mailboxes): (_, Vec<_>) =
             worker_ids.clone().map(|_| unbounded()).unzip();
-        let (links, link_inboxes): (_, Vec<_>) = opened.iter().map(|_| link_channels()).unzip();
+        let (links, link_mailboxes): (_, Vec<_>) = opened.iter().map(|_| link_channels()).unzip();
         let device_workers = worker_ids.len() - cpu_workers;
         let default_window =
             if device_workers == 0 { cpu_workers + 1 } else { 2 * worker_ids.len() + 2 };
@@ -137,7 +144,7 @@ impl Builder {
         scheduler.set_host_budget(memory);
         let mut runtime = Runtime {
             policy: scheduler.policy_name().to_owned(),
-            engine: Engine::new(scheduler, saved, self.trace, workers, links),
+            engine: Engine::new(scheduler, saved, self.trace, self.time_lock, workers, links),
             account: None,
             threads: Vec::new(),
             cpu_workers,
@@ -148,19 +155,28 @@ impl Builder {
 
         let seats = topology.place(cpu_workers, &infos);
         let mut crew = Crew { runtime: &mut runtime, pools: HashMap::new() };
-        let mut workers = worker_ids.zip(worker_inboxes);
-        for (seat, (id, inbox)) in seats.cpu_workers.iter().zip(&mut workers) {
-            crew.hire("cpu", seat, move |engine| serve_tasks(engine, id, None, &inbox))?;
+        let mut workers = worker_mailboxes.into_iter();
+        for (seat, mailbox) in seats.cpu_workers.iter().zip(&mut workers) {
+            crew.hire("cpu", seat, move |engine| serve_tasks(engine, None, &mailbox))?;
         }
-        for ((device, seat), inboxes) in opened.into_iter().zip(&seats.devices).zip(link_inboxes) {
+        for ((device, seat), mailboxes) in
+            opened.into_iter().zip(&seats.devices).zip(link_mailboxes)
+        {
             let name = device.about.info.id.to_string();
-            for (queue, (id, inbox)) in device.compute.into_iter().zip(&mut workers) {
-                crew.hire(&name, seat, move |engine| serve_tasks(engine, id, Some(queue), &inbox))?;
+            for (queue, mailbox) in device.compute.into_iter().zip(&mut workers) {
+                crew.hire(&name, seat, move |engine| serve_tasks(engine, Some(queue), &mailbox))?;
             }
-            for (queue, inbox) in device.links.into_iter().zip(inboxes) {
-                crew.hire("link", seat, move |engine| serve_link(engine, queue, &inbox))?;
+            for (queue, mailbox) in device.links.into_iter().zip(mailboxes) {
+                crew.hire("link", seat, move |engine| serve_link(engine, queue, &mailbox))?;
             }
         }
+        let engine = runtime.engine.clone();
+        let sentry = std::thread::Builder::new().name("hetra sentry".into());
+        let sentry = sentry.spawn(move || {
+            engine.employ_current_thread();
+            engine.serve_as_sentry();
+        });
+        runtime.threads.push(sentry.map_err(BuildError::Thread)?);
         Ok(runtime)
     }
 

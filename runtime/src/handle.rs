@@ -5,9 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use hetra_scheduler::ValueId;
-
-use crate::engine::{Engine, State};
+use crate::engine::{Engine, HandleId};
 use crate::{Data, Error};
 
 /// A task's result, or a value given to the runtime. Pass it to other tasks, [wait](Self::wait)
@@ -25,13 +23,12 @@ pub struct Handle<T> {
 #[allow(unreachable_pub, reason = "named in the bounds of `Runtime::submit`")]
 pub struct AnyHandle {
     pub(crate) engine: Arc<Engine>,
-    /// `None` if the engine had stopped, in which case nothing looks at it.
-    pub(crate) value: Option<ValueId>,
+    pub(crate) id: HandleId,
 }
 
 impl<T: Data> Handle<T> {
-    pub(crate) fn new(engine: &Arc<Engine>, value: Option<ValueId>) -> Self {
-        Self { untyped: AnyHandle { engine: engine.clone(), value }, value: PhantomData }
+    pub(crate) fn new(engine: &Arc<Engine>, id: HandleId) -> Self {
+        Self { untyped: AnyHandle { engine: engine.clone(), id }, value: PhantomData }
     }
 
     /// Blocks until the value is on the host, or it is known that it never will be.
@@ -42,35 +39,32 @@ impl<T: Data> Handle<T> {
     /// Cancels the task and those that depend on it, unless it has finished. One that is running
     /// is not interrupted, but its result is dropped.
     pub fn cancel(&self) {
-        self.untyped.with(|state, value| state.cancel(value));
+        let _ = self.untyped.engine.update(|state| state.cancel(self.untyped.id));
     }
 
     pub(crate) fn poll_with(&self, waker: &Waker) -> Poll<Result<Arc<T>, Error>> {
-        let AnyHandle { engine, value } = &self.untyped;
-        let found = engine.update(|state| state.poll(value.expect("the engine runs"), waker))?;
+        let AnyHandle { engine, id } = &self.untyped;
+        let found = engine.update(|state| state.poll(*id, waker))?;
         found.map_ok(|shared| shared.downcast().expect("a handle has its value's type"))
     }
 }
 
 impl AnyHandle {
-    /// Does nothing once the engine has stopped.
-    fn with(&self, change: impl FnOnce(&mut State, ValueId)) {
-        if let Some(value) = self.value {
-            let _ = self.engine.update(|state| change(state, value));
-        }
+    /// Takes another hold on the value, for a new handle.
+    pub(crate) fn hold(&self) -> HandleId {
+        self.engine.post(false, |requests| requests.clone_handle(self.id))
     }
 }
 
 impl Drop for AnyHandle {
     fn drop(&mut self) {
-        self.with(|state, value| state.release(value));
+        self.engine.post(false, |requests| requests.release(self.id));
     }
 }
 
 impl<T: Data> Clone for Handle<T> {
     fn clone(&self) -> Self {
-        self.untyped.with(|state, value| state.hold(value));
-        Self::new(&self.untyped.engine, self.untyped.value)
+        Self::new(&self.untyped.engine, self.untyped.hold())
     }
 }
 

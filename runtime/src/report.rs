@@ -17,6 +17,9 @@ pub struct Report {
     pub faults: Vec<String>,
     /// The timeline, if [`Builder::trace`](crate::Builder::trace) asked for one.
     pub trace: Option<Trace>,
+    /// How long any thread held the scheduler's lock, if
+    /// [`Builder::time_lock`](crate::Builder::time_lock) asked. A scope's report leaves it out.
+    pub lock_held: Option<Duration>,
 }
 
 impl fmt::Display for Report {

@@ -50,10 +50,10 @@ impl Runtime {
     /// Makes a value available to tasks.
     pub fn value<T: Data>(&self, value: T) -> Handle<T> {
         let value = Output::on_host(value);
-        Handle::new(&self.engine, self.engine.update(|state| state.add_value(value)).ok())
+        Handle::new(&self.engine, self.engine.post(false, |requests| requests.value(value)))
     }
 
-    /// Adds a task, which runs once its arguments exist. Returns at once.
+    /// Adds a task, which runs once its arguments exist. It does not wait for any task.
     ///
     /// ```compile_fail
     /// # let runtime = hetra::Runtime::builder().build().unwrap();
@@ -72,12 +72,12 @@ impl Runtime {
         let mut inputs = SmallVec::<[_; 8]>::new();
         arguments.each(&mut |handle| {
             assert!(Arc::ptr_eq(&handle.engine, &self.engine), "the handle is another runtime's");
-            inputs.extend(handle.value);
+            inputs.push(handle.id);
         });
-        let submitted = self
-            .engine
-            .update(|state| state.submit(&operation.untyped.0, &inputs, self.account(), false).1);
-        Handle::new(&self.engine, submitted.ok())
+        let (definition, account) = (&operation.untyped.0, self.account());
+        let output =
+            self.engine.post(true, |requests| requests.submit(definition, &inputs, account));
+        Handle::new(&self.engine, output)
     }
 
     /// Starts no task until `submit` returns or anything waits, so that a policy that plans ahead
@@ -89,6 +89,8 @@ impl Runtime {
                 let _ = self.0.update(|state| state.paused = false);
             }
         }
+        // Tasks that were submitted earlier are no part of it.
+        self.engine.flush();
         let _ = self.engine.update(|state| state.paused = true);
         let _pause = Pause(&self.engine);
         submit()
@@ -108,9 +110,7 @@ impl Runtime {
 
     /// Blocks until every task has ended, in whatever way.
     pub fn wait_until_idle(&self) -> Result<(), Error> {
-        let Some(account) = self.account else { return self.engine.wait_until_idle() };
-        let engine = &self.engine;
-        engine.block_on(|waker| engine.update(|state| state.poll_account(account, waker))?.map(Ok))
+        self.engine.wait_until_idle(self.account)
     }
 
     /// What has been done since the last call.

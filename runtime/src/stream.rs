@@ -139,12 +139,14 @@ impl<'a, Items: Iterator<Item: Data>, O: Data> Stream<'a, Items, O> {
     }
 
     fn start(&mut self, index: usize, item: Handle<Items::Item>, ticket: Ticket) {
-        let (engine, account) = (&self.runtime.engine, self.runtime.account());
-        let submitted = item.untyped.value.and_then(|item| {
-            engine.update(|state| self.pipeline.submit(item, account, state)).ok()
+        let result = Handle::new(&self.runtime.engine, item.untyped.hold());
+        let tasks = self.runtime.engine.update(|state| {
+            let item = state.value_of(item.untyped.id);
+            let (value, tasks) = self.pipeline.submit(item, self.runtime.account(), state);
+            state.repoint(result.untyped.id, value);
+            tasks
         });
-        let (result, tasks) = submitted.unzip();
-        let (result, tasks) = (Handle::new(engine, result), tasks.unwrap_or_default());
+        let tasks = tasks.unwrap_or_default();
         self.in_flight.insert(index, InFlight { item, result, tasks, ticket });
         self.check(index);
     }

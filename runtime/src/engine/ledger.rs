@@ -1,25 +1,47 @@
 //! Keeps the figures for a [`Report`].
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use hetra_scheduler::{ClassId, MemoryId, Nanos, OperationId, Platform, View, WorkerId};
+use hetra_scheduler::{MemoryId, Nanos, OperationId, Platform, View, WorkerId};
 
 use super::registry::Registry;
 use crate::{Report, Span, Trace, Traffic, Usage};
 
-/// One task that a worker finished.
+/// One task on a worker.
 pub(super) struct Run {
     pub(super) worker: WorkerId,
     pub(super) operation: OperationId,
     pub(super) size: u64,
     pub(super) time: Range<Nanos>,
+    /// How many tasks that time stands for: none if it was not measured, and several if it is a
+    /// [sample](super::pace::SAMPLE).
+    pub(super) weight: u32,
     pub(super) warm_up: bool,
 }
 
+impl Run {
+    /// What it adds to a total of time.
+    #[inline]
+    pub(super) fn busy(&self) -> Nanos {
+        (self.time.end - self.time.start) * Nanos::from(self.weight)
+    }
+}
+
+/// The figures of a [`Usage`].
+#[derive(Clone, Default)]
+struct Tally {
+    tasks: u64,
+    busy: Nanos,
+    size: u64,
+    output_bytes: u64,
+    warm_up_tasks: u64,
+    warm_up: Nanos,
+}
+
 pub(super) struct Ledger {
-    usage: BTreeMap<(OperationId, ClassId), Usage>,
+    /// By operation, and then by class.
+    usage: Vec<Tally>,
     /// By memory, after the host's.
     traffic: Vec<Traffic>,
     /// Every fault so far, and how many of them are in earlier reports.
@@ -31,7 +53,7 @@ pub(super) struct Ledger {
 impl Ledger {
     pub(super) fn new(platform: &Platform, tracing: bool) -> Self {
         Self {
-            usage: BTreeMap::new(),
+            usage: Vec::new(),
             traffic: vec![Traffic::default(); platform.memories().len() - 1],
             faults: Vec::new(),
             reported_faults: 0,
@@ -39,9 +61,14 @@ impl Ledger {
         }
     }
 
+    #[inline]
     pub(super) fn task(&mut self, run: &Run, output_bytes: u64, view: &View) {
-        let usage = self.usage.entry((run.operation, view.class_of(run.worker))).or_default();
-        let time = Duration::from_nanos(run.time.end - run.time.start);
+        let row = run.operation.index() * view.platform().classes().len()
+            + view.class_of(run.worker).index();
+        if self.usage.len() <= row {
+            self.usage.resize(row + 1, Tally::default());
+        }
+        let (usage, time) = (&mut self.usage[row], run.busy());
         usage.tasks += 1;
         usage.busy += time;
         usage.size += run.size;
@@ -54,8 +81,11 @@ impl Ledger {
     }
 
     /// Adds a task to the trace alone.
+    #[inline]
     pub(super) fn show(&mut self, run: &Run, view: &View) {
-        self.span(run.worker.index(), &view.operation(run.operation).name, &run.time, run.size);
+        if self.spans.is_some() {
+            self.span(run.worker.index(), &view.operation(run.operation).name, &run.time, run.size);
+        }
     }
 
     pub(super) fn copy(
@@ -88,12 +118,20 @@ impl Ledger {
             let estimate = cpu.and_then(|cpu| view.costs().estimate(operation, cpu, size));
             Duration::from_nanos(estimate.unwrap_or(0))
         };
-        let usage = std::mem::take(&mut self.usage).into_iter().map(|((id, class), usage)| Usage {
+        let rows =
+            view.operations().flat_map(|id| platform.classes().map(move |class| (id, class)));
+        let used = rows.zip(std::mem::take(&mut self.usage)).filter(|(_, tally)| tally.tasks > 0);
+        let usage = used.map(|((id, class), tally)| Usage {
             operation: view.operation(id).name.clone(),
             variant: registry.variant(id).to_owned(),
             device: platform.class(class).name.clone(),
-            cpu_estimate: cpu_estimate(id, usage.size / usage.tasks.max(1)),
-            ..usage
+            cpu_estimate: cpu_estimate(id, tally.size / tally.tasks),
+            tasks: tally.tasks,
+            busy: Duration::from_nanos(tally.busy),
+            warm_up_tasks: tally.warm_up_tasks,
+            warm_up: Duration::from_nanos(tally.warm_up),
+            size: tally.size,
+            output_bytes: tally.output_bytes,
         });
         let traffic =
             platform.memories().skip(1).zip(&mut self.traffic).map(|(memory, traffic)| Traffic {
@@ -107,6 +145,7 @@ impl Ledger {
             traffic: traffic.collect(),
             faults: self.faults[first_fault..].to_vec(),
             trace: spans.map(|spans| Trace { lanes: lanes(platform), spans }),
+            lock_held: None,
         }
     }
 

@@ -36,8 +36,8 @@ pub(crate) struct CopyJob {
 }
 
 /// Makes the copies of one direction of one link until it is dismissed.
-pub(crate) fn serve_link(engine: &Engine, mut queue: Queue, inbox: &Receiver<Option<CopyJob>>) {
-    while let Ok(Some(CopyJob { route, source, transfer })) = inbox.recv() {
+pub(crate) fn serve_link(engine: &Engine, mut queue: Queue, mailbox: &Receiver<Option<CopyJob>>) {
+    while let Ok(Some(CopyJob { route, source, transfer })) = mailbox.recv() {
         let device = queue.info().id;
         let span = tracing::trace_span!("copy", %device, upload = route.is_upload(), route.bytes);
         let start = engine.now();
@@ -51,6 +51,6 @@ pub(crate) fn serve_link(engine: &Engine, mut queue: Queue, inbox: &Receiver<Opt
         });
         let time = start..engine.now();
         drop_quietly(source);
-        let _ = engine.update(|state| state.copied(route, &time, outcome));
+        let _ = engine.update_with(|state, outbox| state.copied(route, &time, outcome, outbox));
     }
 }

@@ -34,6 +34,7 @@ impl Slot {
         self.extras.as_ref()?.error.clone()
     }
 
+    #[inline]
     pub(super) fn copy_in(&mut self, memory: MemoryId) -> Shared {
         let copy = if memory == MemoryId::HOST {
             self.host.as_ref()
@@ -43,6 +44,7 @@ impl Slot {
         copy.expect("the scheduler saw the value arrive").clone()
     }
 
+    #[inline]
     pub(super) fn put(&mut self, memory: MemoryId, copy: Shared, wakers: &mut Vec<Waker>) {
         if memory == MemoryId::HOST {
             self.host = Some(copy);
@@ -58,14 +60,18 @@ impl Slot {
         self.extras().on_devices.retain(|copy| copy.0 != memory);
     }
 
+    #[inline]
     pub(super) fn wake(&mut self, wakers: &mut Vec<Waker>) {
         if let Some(extras) = &mut self.extras {
             wakers.append(&mut extras.wakers);
         }
     }
 
+    #[inline]
     pub(super) fn clear(&mut self, outbox: &mut Outbox) {
-        outbox.garbage.extend(self.host.take());
+        if let Some(data) = self.host.take() {
+            outbox.garbage.push(data);
+        }
         if let Some(mut extras) = self.extras.take() {
             extras.on_devices.clear();
             outbox.garbage.push(std::sync::Arc::new(extras));
@@ -81,8 +87,8 @@ pub(super) struct Store {
 impl Store {
     #[inline]
     pub(super) fn slot(&mut self, value: ValueId) -> &mut Slot {
-        if self.slots.len() <= value.index() {
-            self.slots.resize_with(value.index() + 1, Slot::default);
+        while self.slots.len() <= value.index() {
+            self.slots.push(Slot::default());
         }
         &mut self.slots[value.index()]
     }

@@ -5,21 +5,24 @@ use std::sync::Arc;
 
 use crossbeam::channel::Receiver;
 use hetra_devices::{DeviceError, Queue};
-use hetra_scheduler::{OperationId, TaskId, WorkerId};
-use smallvec::SmallVec;
+use hetra_scheduler::TaskId;
 
 use super::ledger::Run;
-use super::{Engine, drop_quietly};
+use super::{Engine, Outbox, drop_each};
 use crate::error::panic_message;
 use crate::operation::{Definition, Output, Shared};
 use crate::{Error, Inputs, Skip};
 
+/// A task on its way to a worker, and then the worker's report.
+///
+/// A report's box serves for the next task, which mostly has the same definition, so a task costs
+/// no allocation here and no change to a count that all workers share.
 pub(crate) struct Job {
     pub(super) task: TaskId,
-    pub(super) operation: OperationId,
-    pub(super) size: u64,
+    pub(super) run: Run,
     pub(super) definition: Arc<Definition>,
-    pub(super) inputs: SmallVec<[Shared; 3]>,
+    pub(super) inputs: Vec<Shared>,
+    pub(super) outcome: Option<Result<Output, Failure>>,
 }
 
 pub(super) enum Failure {
@@ -32,28 +35,42 @@ pub(super) enum Failure {
 /// An idle worker sleeps in its channel, so an idle runtime uses no CPU.
 pub(crate) fn serve_tasks(
     engine: &Engine,
-    worker: WorkerId,
     mut queue: Option<Queue>,
-    inbox: &Receiver<Option<Job>>,
+    mailbox: &Receiver<Option<Box<Job>>>,
 ) {
     let device = queue.as_ref().map_or("cpu".to_owned(), |queue| queue.info().id.to_string());
-    let mut next = None;
-    while let Some(job) = next.or_else(|| inbox.recv().ok().flatten()) {
-        let Job { task, operation, size, definition, inputs } = job;
-        let span = tracing::trace_span!("task", operation = definition.name, device, size);
-        let start = engine.now();
-        let outcome = span.in_scope(|| run(&definition, &inputs, queue.as_mut(), &device));
-        let time = start..engine.now();
-        let warm_up = queue.as_mut().is_some_and(Queue::take_warm_up);
-        // The report lets the scheduler promise the inputs' memory to another task.
-        drop_quietly((definition, inputs));
-        let run = Run { worker, operation, size, time, warm_up };
-        let now = Some(run.time.end);
-        (_, next) = engine.update_as(Some(worker), now, |state| state.ran(task, &run, outcome));
+    let mut outbox = Outbox::default();
+    while let Ok(Some(mut job)) = mailbox.recv() {
+        let mut now = engine.now();
+        loop {
+            let Job { run, definition, inputs, outcome, .. } = &mut *job;
+            let (start, stalls) = (now, engine.stalls());
+            tracing::trace_span!("task", operation = definition.name, device, size = run.size)
+                .in_scope(|| *outcome = Some(attempt(definition, inputs, queue.as_mut(), &device)));
+            if run.weight > 0 {
+                now = engine.now();
+            }
+            // A task that the sentry noticed stands only for itself, and must not go unrecorded.
+            if engine.stalls() != stalls {
+                (now, run.weight) = (engine.now(), 1);
+            }
+            run.time = start..now;
+            run.warm_up = queue.as_mut().is_some_and(Queue::take_warm_up);
+            // The report lets the scheduler promise the inputs' memory to another task.
+            drop_each(inputs);
+            let worker = run.worker;
+            engine.report(job, mailbox, &mut outbox);
+            let Some(next) = engine.deliver(&mut outbox, Some(worker)) else { break };
+            job = next;
+            if job.run.weight > 0 {
+                now = engine.now();
+            }
+        }
     }
 }
 
-fn run(
+#[inline]
+fn attempt(
     definition: &Definition,
     inputs: &[Shared],
     mut queue: Option<&mut Queue>,

@@ -4,6 +4,7 @@ mod costs;
 mod devices;
 mod failures;
 mod scheduling;
+mod short_tasks;
 mod streams;
 mod tasks;
 

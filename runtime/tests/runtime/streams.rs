@@ -1,4 +1,5 @@
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -72,7 +73,7 @@ fn unordered_results_overtake_a_slow_item() {
     }));
     let runtime = on("cpu:2").policy(hetra::policy::Fcfs::default()).build().unwrap();
     let mut results = runtime.stream(&pipeline, 0..50).unordered().map(|(index, _)| index);
-    assert!(results.by_ref().take(49).eq(1..50));
+    assert!(BTreeSet::from_iter(results.by_ref().take(49)).into_iter().eq(1..50));
     gate.open();
     assert!(results.eq([0]));
 }

@@ -1,0 +1,110 @@
+//! Where threads leave requests for whoever next holds the engine's lock.
+//!
+//! The protocol has three rules, which `tests/inbox.rs` checks in every interleaving:
+//!
+//! 1. Only the holder of the engine's lock collects, opens or closes. To close is also to collect.
+//! 2. Whoever posts to a closed inbox then takes the engine's lock and collects.
+//! 3. While the inbox is open the sentry naps, and closes it after a nap in which nobody collected.
+//!    Otherwise the sentry sleeps.
+//!
+//! So each request is collected within two naps, and so is a poster who waits for room.
+
+use super::sync::{Condvar, Mutex, MutexGuard};
+
+/// What an [`Inbox`] holds.
+pub(super) trait Contents {
+    /// Whether a poster that can wait should.
+    fn is_full(&self) -> bool;
+}
+
+pub(super) struct Inbox<T> {
+    tray: Mutex<Tray<T>>,
+    has_room: Condvar,
+    needs_sentry: Condvar,
+}
+
+struct Tray<T> {
+    contents: T,
+    open: bool,
+    /// Whether anyone has collected since the sentry last looked.
+    collected: bool,
+    /// Whether anyone sleeps on each condition, since to signal one is a system call.
+    poster_sleeps: bool,
+    sentry_sleeps: bool,
+    dismissed: bool,
+}
+
+impl<T: Contents> Inbox<T> {
+    /// A closed inbox.
+    pub(super) fn new(contents: T) -> Self {
+        let (open, collected, poster_sleeps, sentry_sleeps, dismissed) = Default::default();
+        let tray = Tray { contents, open, collected, poster_sleeps, sentry_sleeps, dismissed };
+        Self { tray: Mutex::new(tray), has_room: Condvar::new(), needs_sentry: Condvar::new() }
+    }
+
+    /// Adds to the contents. Also returns whether the caller must now collect them.
+    #[inline]
+    pub(super) fn post<R>(&self, may_wait: bool, add: impl FnOnce(&mut T) -> R) -> (R, bool) {
+        let mut tray = self.lock();
+        while may_wait && tray.open && tray.contents.is_full() {
+            tray.poster_sleeps = true;
+            tray = self.has_room.wait(tray).expect(NO_PANICS);
+        }
+        (add(&mut tray.contents), !tray.open)
+    }
+
+    /// Lets `take` empty the inbox.
+    pub(super) fn collect(&self, close: bool, take: impl FnOnce(&mut T)) {
+        let mut tray = self.lock();
+        take(&mut tray.contents);
+        tray.open &= !close;
+        tray.collected = true;
+        if std::mem::take(&mut tray.poster_sleeps) {
+            drop(tray);
+            self.has_room.notify_all();
+        }
+    }
+
+    /// Lets posters leave without collecting.
+    pub(super) fn open(&self) {
+        let mut tray = self.lock();
+        (tray.open, tray.collected) = (!tray.dismissed, true);
+        if std::mem::take(&mut tray.sentry_sleeps) {
+            drop(tray);
+            self.needs_sentry.notify_one();
+        }
+    }
+
+    /// Makes the calling thread the sentry, until it is dismissed and the inbox is closed.
+    pub(super) fn guard(&self, nap: impl Fn(), close: impl Fn()) {
+        let mut tray = self.lock();
+        while tray.open || !tray.dismissed {
+            if !tray.open {
+                tray.sentry_sleeps = true;
+                tray = self.needs_sentry.wait(tray).expect(NO_PANICS);
+                continue;
+            }
+            let attended = std::mem::take(&mut tray.collected);
+            drop(tray);
+            if attended {
+                nap()
+            } else {
+                close()
+            }
+            tray = self.lock();
+        }
+    }
+
+    /// Ends the sentry's watch. The inbox never opens again.
+    pub(super) fn dismiss(&self) {
+        self.lock().dismissed = true;
+        self.needs_sentry.notify_one();
+    }
+
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, Tray<T>> {
+        self.tray.lock().expect(NO_PANICS)
+    }
+}
+
+const NO_PANICS: &str = "nothing panics while it holds the inbox";

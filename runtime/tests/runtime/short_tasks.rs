@@ -1,0 +1,118 @@
+//! Tasks so short that submissions wait in the inbox and one core runs them all.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Barrier, mpsc};
+use std::time::Duration;
+
+use hetra::policy::{Fcfs, Policy, TaskId, View, WorkerId};
+use hetra::{Data, Error, Linear, Operation, Runtime};
+
+use crate::{add, on};
+
+const WARM_UP: usize = 20_000;
+
+/// An operation that looks tiny, and calls `surprise` when its argument is true.
+fn mostly_empty(surprise: impl Fn() + Send + Sync + 'static) -> Operation<(bool,), ()> {
+    let run = move |&long: &bool| long.then(&surprise).unwrap_or_default();
+    Operation::new("mostly empty", run).cpu_time(Linear::fixed(50.0))
+}
+
+fn warm_up(runtime: &Runtime, operation: &Operation<(bool,), ()>) {
+    let no = runtime.value(false);
+    (0..WARM_UP).for_each(|_| drop(runtime.submit(operation, &no)));
+}
+
+#[test]
+fn no_task_is_stranded_behind_one_that_only_looked_tiny() {
+    for policy in ["adaptive", "fcfs", "pams"] {
+        let (barrier, (sender, met)) = (Barrier::new(3), mpsc::channel());
+        let meet = mostly_empty(move || sender.send(barrier.wait()).unwrap());
+        let runtime = on("cpu:3").policy(hetra::policy::by_name(policy).unwrap()).build().unwrap();
+        for _ in 0..3 {
+            warm_up(&runtime, &meet);
+            (0..3).for_each(|_| drop(runtime.submit(&meet, &runtime.value(true))));
+            // The runtime is not told that anyone waits.
+            assert_eq!(met.iter().take(3).filter(|it| it.is_leader()).count(), 1);
+        }
+    }
+}
+
+#[test]
+fn an_endless_chain_of_tiny_tasks_starves_no_other() {
+    let (runtime, tiny) = (on("cpu:2").build().unwrap(), mostly_empty(|| ()));
+    let done = Arc::new(AtomicBool::new(false));
+    let flag = done.clone();
+    let long =
+        Operation::new("long", move || flag.store(true, SeqCst)).cpu_time(Linear::fixed(1e6));
+    let link = Operation::new("link", |(): &()| ());
+    warm_up(&runtime, &tiny);
+    let mut last = (0..WARM_UP).fold(runtime.value(()), |last, _| runtime.submit(&link, &last));
+    drop(runtime.submit(&long, ()));
+    while !done.load(SeqCst) {
+        last = runtime.submit(&link, &last);
+    }
+}
+
+#[test]
+fn a_report_counts_every_task_and_a_long_one_in_full() {
+    let pause = Duration::from_millis(100);
+    let (runtime, operation) =
+        (on("cpu:2").build().unwrap(), mostly_empty(move || std::thread::sleep(pause)));
+    warm_up(&runtime, &operation);
+    runtime.submit(&operation, &runtime.value(true)).wait().unwrap();
+    runtime.wait_until_idle().unwrap();
+    let usage = &runtime.take_report().usage[0];
+    assert!(usage.tasks == WARM_UP as u64 + 1 && usage.busy >= pause, "{usage:?}");
+}
+
+#[test]
+fn threads_and_tasks_submit_clone_and_release_at_once() {
+    let (runtime, total) = (Arc::new(on("cpu:3").build().unwrap()), Arc::new(AtomicU64::new(0)));
+    let (inner, sum) = (runtime.clone(), total.clone());
+    let count = Operation::new("count", move |&x: &u64| _ = sum.fetch_add(x, SeqCst));
+    let spawn = Operation::new("spawn", move |&x: &u64| {
+        (0..5000).for_each(|_| drop(inner.submit(&count, &inner.value(x))));
+    });
+    std::thread::scope(|threads| {
+        for step in 1..=3 {
+            let (runtime, spawn) = (runtime.scope(), &spawn);
+            threads.spawn(move || {
+                let (add, increment) = (add(), runtime.value(step));
+                let mut last = runtime.value(0);
+                for _ in 0..WARM_UP {
+                    last = runtime.submit(&add, (&last.clone(), &increment));
+                }
+                drop(runtime.submit(spawn, &increment));
+                assert_eq!(*last.wait().unwrap(), step * WARM_UP as u64);
+            });
+        }
+    });
+    runtime.wait_until_idle().unwrap();
+    assert_eq!(total.load(SeqCst), 5000 * (1 + 2 + 3));
+}
+
+#[test]
+fn a_policy_that_panics_in_full_flow_stops_the_runtime_and_drops_nothing_under_its_lock() {
+    struct Fragile(Fcfs, usize);
+    impl Policy for Fragile {
+        fn name(&self) -> &str {
+            "fragile"
+        }
+        fn task_ready(&mut self, task: TaskId, view: &View) {
+            self.1 = self.1.checked_sub(1).expect("worn out");
+            self.0.task_ready(task, view);
+        }
+        fn next_task(&mut self, worker: WorkerId, view: &View) -> Option<TaskId> {
+            self.0.next_task(worker, view)
+        }
+    }
+    /// Its destructor uses the runtime.
+    struct Nested(#[expect(dead_code)] hetra::Handle<u8>);
+    impl Data for Nested {}
+
+    let runtime = on("cpu:2").policy(Fragile(Fcfs::default(), WARM_UP)).build().unwrap();
+    let look = Operation::new("look", |_: &Nested| ());
+    let submit = |_| runtime.submit(&look, &runtime.value(Nested(runtime.value(0))));
+    let last = (0..2 * WARM_UP).map(submit).reduce(|_, last| last).unwrap();
+    assert!(matches!(last.wait(), Err(Error::Stopped(_))));
+}
