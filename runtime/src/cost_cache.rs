@@ -15,6 +15,8 @@ use hetra_scheduler::{Link, Measurement};
 use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
+use crate::Peaks;
+
 /// A file keeps at most this many operations, and a longer file than this is not read.
 const MOST_OPERATIONS: usize = 4096;
 const MOST_BYTES: u64 = 32 << 20;
@@ -40,6 +42,22 @@ impl CostCache {
         Some(Self::new(dirs::cache_dir()?, version))
     }
 
+    /// Saves the peaks of a device or, with `None`, of a core, and the device's link. Runtimes that
+    /// start later take their first estimates from them.
+    pub fn save_peaks(
+        &self,
+        device: Option<&DeviceInfo>,
+        peaks: Peaks,
+        link: Option<Link>,
+    ) -> io::Result<()> {
+        let mut file = self.open(device.cloned().as_slice()).pop().expect("the CPU has a file");
+        (file.costs.peaks, file.costs.link) = (Some(peaks), link);
+        let blame = |error: io::Error| {
+            io::Error::new(error.kind(), format!("{}: {error}", self.folder.display()))
+        };
+        file.write().map_err(blame)
+    }
+
     /// Reads the files of the CPU and then of each device.
     pub(crate) fn open(&self, devices: &[DeviceInfo]) -> Vec<CostFile> {
         let cpus = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing());
@@ -54,7 +72,7 @@ impl CostCache {
             let mut hasher = DefaultHasher::new();
             owner.hash(&mut hasher);
             let (folder, name) = (self.folder.clone(), format!("{:016x}.json", hasher.finish()));
-            let costs = Costs { owner, link: None, operations: BTreeMap::new() };
+            let costs = Costs { owner, peaks: None, link: None, operations: BTreeMap::new() };
             CostFile { folder, name, costs }.reread()
         };
         std::iter::once("cpu".to_owned()).chain(devices).map(file).collect()
@@ -71,6 +89,7 @@ struct Owner {
 #[derive(Clone, Serialize, Deserialize)]
 struct Costs {
     owner: Owner,
+    peaks: Option<Peaks>,
     link: Option<Link>,
     operations: BTreeMap<String, Vec<Measurement>>,
 }
@@ -93,6 +112,11 @@ impl CostFile {
         self.costs.operations.get(key).map(Vec::as_slice)
     }
 
+    /// The peaks, unless they are beyond belief.
+    pub(crate) fn peaks(&self) -> Option<Peaks> {
+        self.costs.peaks.filter(Peaks::is_credible)
+    }
+
     /// The link, unless it is beyond belief.
     pub(crate) fn link(&self) -> Option<Link> {
         let credible = |link: &Link| {
@@ -108,7 +132,8 @@ impl CostFile {
         if measured.operations.is_empty() {
             return;
         }
-        let Self { folder, name, mut costs } = self.reread();
+        let mut file = self.reread();
+        let costs = &mut file.costs;
         costs.link = measured.link.or(costs.link);
         let newest_first =
             measured.operations.into_iter().chain(std::mem::take(&mut costs.operations));
@@ -117,16 +142,17 @@ impl CostFile {
                 costs.operations.entry(key).or_insert(measurements);
             }
         }
-        let write = || -> io::Result<()> {
-            std::fs::create_dir_all(&folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.write_all(&serde_json::to_vec(&costs)?)?;
-            file.persist(folder.join(&name))?;
-            Ok(())
-        };
-        if let Err(error) = write() {
-            tracing::debug!(%error, folder = %folder.display(), "cannot save measured costs");
+        if let Err(error) = file.write() {
+            tracing::debug!(%error, folder = %file.folder.display(), "cannot save measured costs");
         }
+    }
+
+    fn write(&self) -> io::Result<()> {
+        std::fs::create_dir_all(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(&serde_json::to_vec(&self.costs)?)?;
+        file.persist(self.folder.join(&self.name))?;
+        Ok(())
     }
 
     fn reread(self) -> Self {

@@ -38,6 +38,7 @@ mod operation;
 pub mod passes;
 mod pipeline;
 mod report;
+mod roofline;
 mod runtime;
 mod scope;
 mod stream;
@@ -52,13 +53,14 @@ pub use error::{BoxError, Error, Skip};
 pub use graph::{Graph, Step, WiringError};
 pub use handle::Handle;
 pub use hetra_devices as devices;
-pub use hetra_scheduler::{Divergence, Journal, Linear, Span, Trace};
+pub use hetra_scheduler::{Divergence, Journal, Linear, Link, Span, Trace};
 pub use on_device::OnDevice;
 pub use operation::{
     AnyOperation, CpuForm, DataType, DeviceForm, DeviceInput, Inputs, Many, Operation, Reach,
 };
 pub use pipeline::{AnyPort, Pipeline, PipelineBuilder, Port};
 pub use report::{Report, Traffic, Usage};
+pub use roofline::{Peaks, Work};
 pub use runtime::{Accelerator, Runtime};
 pub use scope::Scope;
 pub use stream::{ItemError, Stream};

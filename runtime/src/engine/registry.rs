@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use hetra_scheduler::{ClassId, MemoryId, OperationId, OperationSpec, Scheduler, View};
+use hetra_scheduler::{ClassId, Linear, MemoryId, OperationId, OperationSpec, Scheduler, View};
 
+use crate::Peaks;
 use crate::cost_cache::{CostFile, Measured};
 use crate::operation::Definition;
 
@@ -13,14 +14,19 @@ pub(super) struct Registry {
     engine: u64,
     known: HashMap<(String, String), Vec<OperationId>>,
     /// By id.
-    variants: Vec<String>,
+    details: Vec<Details>,
     /// By class, or none if costs are not saved.
     saved: Vec<CostFile>,
 }
 
+struct Details {
+    variant: String,
+    typical_time: Linear,
+}
+
 impl Registry {
     pub(super) fn new(engine: u64, saved: Vec<CostFile>) -> Self {
-        Self { engine, known: HashMap::new(), variants: Vec::new(), saved }
+        Self { engine, known: HashMap::new(), details: Vec::new(), saved }
     }
 
     #[inline]
@@ -32,7 +38,7 @@ impl Registry {
     }
 
     pub(super) fn variant(&self, operation: OperationId) -> &str {
-        &self.variants[operation.index()]
+        &self.details[operation.index()].variant
     }
 
     /// Gives up each file of saved costs, with what this run has to add to it.
@@ -41,35 +47,35 @@ impl Registry {
         // A runtime's classes and memories go together, the CPU's and the host's first.
         let measured = platform.classes().zip(platform.memories()).map(|(class, memory)| {
             let timed = view.operations().filter(|&it| view.costs().evidence(it, class).latest > 0);
-            let operations = timed.filter_map(|operation| {
-                let key = self.saved_key(operation, class, view)?;
-                Some((key, view.costs().measurements(operation, class)))
-            });
+            let operations =
+                timed.map(|it| (self.saved_key(it, view), view.costs().measurements(it, class)));
             let link = (memory != MemoryId::HOST).then(|| platform.memory(memory).link);
             Measured { link, operations: operations.collect() }
         });
         files.into_iter().zip(measured).collect()
     }
 
-    /// What tells an operation from others in a file of saved costs.
-    fn saved_key(&self, operation: OperationId, class: ClassId, view: &View) -> Option<String> {
-        let (spec, variant) = (view.operation(operation), self.variant(operation));
-        let (_, prior) = spec.priors.iter().find(|(known, _)| *known == class)?;
-        Some(format!("{:?} {variant:?} {} {}", spec.name, prior.fixed, prior.per_unit))
+    /// What tells an operation from others in a file of saved costs. A calibration leaves it as it is.
+    fn saved_key(&self, operation: OperationId, view: &View) -> String {
+        let Details { variant, typical_time: Linear { fixed, per_unit } } =
+            &self.details[operation.index()];
+        format!("{:?} {variant:?} {fixed} {per_unit}", view.operation(operation).name)
     }
 
     fn register(&mut self, definition: &Definition, scheduler: &mut Scheduler) -> OperationId {
-        let spec = describe(definition, scheduler);
+        let spec = describe(definition, scheduler, &self.saved);
         let key = (definition.name.clone(), definition.variant.clone());
         let mut namesakes = self.known.get(&key).into_iter().flatten().copied();
         let twin = namesakes.find(|&id| *scheduler.view().operation(id) == spec);
         let id = twin.unwrap_or_else(|| {
             let id = scheduler.add_operation(spec);
             self.known.entry(key).or_default().push(id);
-            self.variants.push(definition.variant.clone());
+            let (variant, typical_time) =
+                (definition.variant.clone(), definition.typical_times().0);
+            self.details.push(Details { variant, typical_time });
+            let key = self.saved_key(id, &scheduler.view());
             for (class, file) in scheduler.view().platform().classes().zip(&self.saved) {
-                let key = self.saved_key(id, class, &scheduler.view());
-                if let Some(saved) = key.and_then(|key| file.operation(&key)) {
+                if let Some(saved) = file.operation(&key) {
                     scheduler.costs_mut().restore(id, class, saved);
                 }
             }
@@ -80,10 +86,16 @@ impl Registry {
     }
 }
 
-fn describe(definition: &Definition, scheduler: &Scheduler) -> OperationSpec {
+fn describe(definition: &Definition, scheduler: &Scheduler, saved: &[CostFile]) -> OperationSpec {
     let view = scheduler.view();
-    let (on_cpu, on_device) = (definition.cpu_time, definition.device_time());
-    let prior = |class| if view.accelerators().contains(class) { on_device } else { Some(on_cpu) };
+    let core = saved.first().and_then(CostFile::peaks).unwrap_or(Peaks::OF_A_CORE);
+    let prior = |class: ClassId| {
+        if !view.accelerators().contains(class) {
+            return Some(definition.guess.on_core(&core));
+        }
+        let card = saved.get(class.index()).and_then(CostFile::peaks).unwrap_or(Peaks::OF_A_CARD);
+        definition.device.as_ref().map(|_| definition.guess.on_device(&core, &card))
+    };
     let uploads = definition.device.iter().flat_map(|device| &device.uploads);
     OperationSpec {
         name: definition.name.clone(),

@@ -9,7 +9,8 @@ use hetra_devices::{DeviceError, Queue};
 use hetra_scheduler::{Extent, Linear, OperationId};
 
 use crate::passes::Fusible;
-use crate::{BoxError, Data, OnDevice, Portable};
+use crate::roofline::Guess;
+use crate::{BoxError, Data, OnDevice, Peaks, Portable, Work};
 
 /// A `T` on the host, or an `OnDevice<T>`.
 pub(crate) type Shared = Arc<dyn Any + Send + Sync>;
@@ -148,8 +149,7 @@ pub(crate) struct Definition {
     pub(crate) device: Option<Arc<DeviceDefinition>>,
     /// Whether the CPU form was declared pure. With a device form it must be anyway.
     pub(crate) repeatable: bool,
-    pub(crate) cpu_time: Linear,
-    pub(crate) speedup: f64,
+    pub(crate) guess: Guess,
     pub(crate) output_bytes: Linear,
     pub(crate) host_scratch: Linear,
     pub(crate) device_scratch: Linear,
@@ -163,15 +163,11 @@ pub(crate) struct Definition {
 }
 
 impl Definition {
-    /// What launching kernels and waiting for them costs however small the task.
-    const LAUNCH_NANOSECONDS: f64 = 20_000.0;
-
-    /// The first guess at the nanoseconds on an accelerator, if it can run on one.
-    pub(crate) fn device_time(&self) -> Option<Linear> {
-        self.device.as_ref().map(|_| Linear {
-            fixed: self.cpu_time.fixed / self.speedup + Self::LAUNCH_NANOSECONDS,
-            per_unit: self.cpu_time.per_unit / self.speedup,
-        })
+    /// The first guesses at the nanoseconds on a typical core and, if it can run on one, a typical
+    /// accelerator.
+    pub(crate) fn typical_times(&self) -> (Linear, Option<Linear>) {
+        let (core, card) = (&Peaks::OF_A_CORE, &Peaks::OF_A_CARD);
+        (self.guess.on_core(core), self.device.as_ref().map(|_| self.guess.on_device(core, card)))
     }
 
     pub(crate) fn is_pure(&self) -> bool {
@@ -200,8 +196,7 @@ impl AnyOperation {
             cpu: Arc::new(move |inputs: &Inputs| function(inputs).map(Output::on_host)),
             device: None,
             repeatable: false,
-            cpu_time: Linear::per_unit(1.0).plus(1000.0),
-            speedup: 10.0,
+            guess: Guess::default(),
             output_bytes: Linear::default(),
             host_scratch: Linear::default(),
             device_scratch: Linear::default(),
@@ -238,10 +233,16 @@ impl AnyOperation {
         self.0.reach
     }
 
+    /// See [`Operation::work`](crate::Operation::work).
+    #[must_use]
+    pub fn work(self, work: Work) -> Self {
+        self.edit(|definition| definition.guess.work = Some(work))
+    }
+
     /// See [`Operation::cpu_time`](crate::Operation::cpu_time).
     #[must_use]
     pub fn cpu_time(self, nanoseconds: Linear) -> Self {
-        self.edit(|definition| definition.cpu_time = nanoseconds)
+        self.edit(|definition| definition.guess.cpu_time = Some(nanoseconds))
     }
 
     /// See [`Operation::output_bytes`](crate::Operation::output_bytes).

@@ -11,9 +11,6 @@ use super::{AnyOperation, Definition, Inputs, Output, Reach, Shared};
 /// The scheduler tells only so many inputs that stay on the host from those that do not.
 const MOST_INPUTS: usize = 64;
 
-/// The size at which the parts' speedups are weighed against each other.
-const TYPICAL_SIZE: u64 = 1 << 20;
-
 impl AnyOperation {
     /// Runs `self`, and then `reader` with the result for each input that `is_fed`. It takes the
     /// inputs of `self` and then the other ones of `reader`.
@@ -40,8 +37,6 @@ impl AnyOperation {
             run_second(&Inputs(&wiring.for_second(inputs, &between)))
         };
 
-        let cpu_time: Linear = [first.cpu_time, second.cpu_time].into_iter().sum();
-        let on_device = |part: &Definition| part.cpu_time.at(TYPICAL_SIZE) / part.speedup;
         let scratch = |a: Linear, b: Linear| {
             let most = Linear::per_unit(a.per_unit.max(b.per_unit)).plus(a.fixed.max(b.fixed));
             [most, first.output_bytes].into_iter().sum()
@@ -52,9 +47,7 @@ impl AnyOperation {
             inputs,
             cpu: Arc::new(cpu),
             device,
-            cpu_time,
-            speedup: (cpu_time.at(TYPICAL_SIZE) / (on_device(first) + on_device(second)))
-                .max(first.speedup.min(second.speedup)),
+            guess: first.guess.then(&second.guess),
             host_scratch: scratch(first.host_scratch, second.host_scratch),
             device_scratch: scratch(first.device_scratch, second.device_scratch),
             inner_bytes: [first.inner_bytes, first.output_bytes, second.inner_bytes]

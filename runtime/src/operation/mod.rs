@@ -12,7 +12,7 @@ pub(crate) use any::{Definition, Output, Shared, Transfer};
 pub use forms::{CpuForm, DeviceForm, DeviceInput};
 use hetra_scheduler::Linear;
 
-use crate::{BoxError, Data, Portable};
+use crate::{BoxError, Data, Portable, Work};
 
 /// The inputs of an operation that takes any number of `A`s.
 pub struct Many<A>(PhantomData<A>);
@@ -74,17 +74,25 @@ impl<I, O: Portable> Operation<I, O> {
 
 /// What the scheduler should expect, by the task's size: the largest [`Data::size`] of its inputs.
 impl<I, O> Operation<I, O> {
-    /// A first guess at the nanoseconds on one CPU core, which measurements replace. The default
-    /// is 1 µs and 1 ns a unit.
+    /// What a task does. With each device's [`Peaks`](crate::Peaks), that gives the first estimate
+    /// of its time there, which measurements replace.
+    #[must_use]
+    pub fn work(self, work: Work) -> Self {
+        Self::typed(self.untyped.work(work))
+    }
+
+    /// A first guess at the nanoseconds on one CPU core, in place of what [`work`](Self::work)
+    /// gives. With neither, it is 1 µs and 1 ns a unit.
     #[must_use]
     pub fn cpu_time(self, nanoseconds: Linear) -> Self {
         Self::typed(self.untyped.cpu_time(nanoseconds))
     }
 
-    /// A first guess at how many times faster the device form is. The default is 10.
+    /// A first guess at how many times faster the device form is, in place of what
+    /// [`work`](Self::work) gives. With neither, it is 10.
     #[must_use]
     pub fn speedup(self, speedup: f64) -> Self {
-        Self::typed(self.untyped.edit(|definition| definition.speedup = speedup))
+        Self::typed(self.untyped.edit(|definition| definition.guess.speedup = Some(speedup)))
     }
 
     /// The most memory that the output takes. Memory that is not declared is not reserved.

@@ -27,7 +27,8 @@ impl Join {
     /// greatest at the price at which the joined task costs the same in both places.
     pub(super) fn check_cost(&self, target: Target) -> Result<(), String> {
         let times = |part: &Definition| {
-            (part.cpu_time.at(target.size), part.device_time().map(|time| time.at(target.size)))
+            let (cpu, device) = part.typical_times();
+            (cpu.at(target.size), device.map(|time| time.at(target.size)))
         };
         let [(cpu, device), (first_cpu, first_device), (second_cpu, second_device)] =
             [&self.operation, &self.producer.operation, &self.reader.operation]
