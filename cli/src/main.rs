@@ -1,5 +1,6 @@
 //! The `hetra` command.
 
+mod calibrate;
 mod demo;
 mod devices;
 mod logging;
@@ -31,6 +32,8 @@ enum Command {
     Run(run::Args),
     /// List the devices found, and why a back end is missing
     Devices(devices::Args),
+    /// Measure each device's bandwidth, arithmetic and latency, and save them for first estimates
+    Calibrate(calibrate::Args),
     /// Compare policies on a simulated platform
     ///
     /// With no workload, runs the experiment of Teodoro et al.: fcfs, heft, padas and pams on a
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Command::Demo(args) => demo::main(args),
         Command::Run(args) => run::main(args),
         Command::Devices(args) => devices::main(&args),
+        Command::Calibrate(args) => calibrate::main(args),
         Command::Sim(args) => sim::main(&args),
     };
     outcome.unwrap_or_else(|error| match error.downcast::<clap::Error>() {

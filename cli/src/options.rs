@@ -54,9 +54,7 @@ impl RuntimeOptions {
         if let Some(ByteSize(bytes)) = self.device_memory {
             builder = builder.device_memory(bytes);
         }
-        let build = if cfg!(debug_assertions) { "debug" } else { "release" };
-        let version = format!("hetra {} {build}", env!("CARGO_PKG_VERSION"));
-        if let Some(cache) = hetra::CostCache::of_user(&version) {
+        if let Some(cache) = cost_cache() {
             builder = builder.cost_cache(cache);
         }
         Ok(builder.build()?)
@@ -67,6 +65,12 @@ impl RuntimeOptions {
         let create = |path| OutputFile::create(path, &mut Vec::new())?.for_trace();
         self.trace.as_deref().map(create).transpose()
     }
+}
+
+/// Where this build keeps what it has measured.
+pub(crate) fn cost_cache() -> Option<hetra::CostCache> {
+    let build = if cfg!(debug_assertions) { "debug" } else { "release" };
+    hetra::CostCache::of_user(&format!("hetra {} {build}", env!("CARGO_PKG_VERSION")))
 }
 
 /// What is computed.

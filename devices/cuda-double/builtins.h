@@ -66,6 +66,7 @@ template <auto function, class... Parameters> Kernel describe(void (*)(Parameter
 template <class A, class B> auto min(A a, B b) -> decltype(a + b) { return a < b ? a : b; }
 template <class A, class B> auto max(A a, B b) -> decltype(a + b) { return a < b ? b : a; }
 template <class T> auto abs(T value) { return value < 0 ? -value : value; }
+inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline float sqrt(float value) { return __builtin_sqrtf(value); }
 inline double sqrt(double value) { return __builtin_sqrt(value); }
 

@@ -2,7 +2,6 @@
 
 mod chart;
 mod export;
-mod gantt;
 mod report;
 mod table;
 

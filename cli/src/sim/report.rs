@@ -4,40 +4,24 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use anyhow::Result;
+use hetra_charts::{COLOUR_COUNT, colour, gantt, legend};
 use hetra_sim::{Experiment, Machine, Results, Scenario, Schedule, Workload, seconds};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
-use super::chart::{self, COLOUR_COUNT, colour};
-use super::{gantt, table};
+use super::{chart, table};
 
 const MOST_OPERATIONS: usize = 40;
 
 pub(super) fn page(experiment: &Experiment, results: &Results) -> Result<Markup> {
-    let (headings, groups) = table::cells(experiment, results);
-    Ok(html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "Hetra simulation of " (experiment.workload.name()) }
-                style { (PreEscaped(include_str!("report.css"))) }
-            }
-            body {
-                h1 { "Scheduling policies compared" }
-                p { (table::setting(experiment, results)) }
-                (chart::makespans(experiment, results))
-                div.scroll { table {
-                    thead { tr { @for heading in &headings { th { (heading) } } } }
-                    @for group in &groups {
-                        tbody { @for line in group { tr { @for cell in line { td { (cell) } } } } }
-                    }
-                } }
-                p.note { (table::LEGEND) }
-                (one_run_each(experiment, results)?)
-            }
-        }
-    })
+    let body = html! {
+        h1 { "Scheduling policies compared" }
+        p { (table::setting(experiment, results)) }
+        (chart::makespans(experiment, results))
+        (table::rows(experiment, results))
+        p.note { (table::LEGEND) }
+        (one_run_each(experiment, results)?)
+    };
+    Ok(hetra_charts::page(&format!("Hetra simulation of {}", experiment.workload.name()), body))
 }
 
 /// The first seed at the lowest error, for each policy.
@@ -61,7 +45,7 @@ fn one_run_each(experiment: &Experiment, results: &Results) -> Result<Markup> {
         let makespan = seconds(schedule.outcome.makespan);
         charts.push(html! {
             h3 { (contender.name) ": " (format!("{makespan:.*} s", table::decimals(makespan))) }
-            (gantt::chart(&schedule.trace(&scenario), end, colour))
+            (gantt(&schedule.trace(&scenario), end, colour))
         });
         placements.push(tasks_by_device(&schedule, &workload, machine));
     }
@@ -121,11 +105,5 @@ fn shares(counts: &[usize], machine: &Machine) -> Markup {
             span style={ "flex:" (count) ";background:" (colour(device)) }
                 title={ (count) " on " (machine.devices[device].name) } {}
         }
-    } }
-}
-
-fn legend<'a>(entries: impl Iterator<Item = (&'a str, usize)>) -> Markup {
-    html! { ul.legend {
-        @for (name, position) in entries { li { span style={ "background:" (colour(position)) } {} (name) } }
     } }
 }

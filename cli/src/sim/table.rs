@@ -1,6 +1,7 @@
 //! The results as a table, for the terminal and the report.
 
 use bytesize::ByteSize;
+use hetra_charts::{Table, percent};
 use hetra_sim::{Experiment, Interval, Results, Row};
 
 pub(super) const LEGEND: &str = "± is the 95% interval over seeds. No schedule can beat the bound. \
@@ -28,11 +29,8 @@ pub(super) fn setting(experiment: &Experiment, results: &Results) -> String {
     )
 }
 
-/// The headings, and for each level of error a line for each policy.
-pub(super) fn cells(
-    experiment: &Experiment,
-    results: &Results,
-) -> (Vec<String>, Vec<Vec<Vec<String>>>) {
+/// For each level of error, a line for each policy.
+pub(super) fn rows(experiment: &Experiment, results: &Results) -> Table {
     let machine = &experiment.machine;
     let copies = machine.devices.iter().any(|device| device.memory.is_some());
     let mut headings = ["policy", "error", "makespan (s)", "over bound", "behind best (s)"]
@@ -58,36 +56,21 @@ pub(super) fn cells(
             behind,
         ];
         let busy = (0..machine.devices.len()).map(|device| row.utilisation(machine, device).mean);
-        cells.extend(busy.map(|share| format!("{:.0}%", 100.0 * share)));
+        cells.extend(busy.map(percent));
         cells.extend(copies.then(|| ByteSize(row.bytes_moved().mean as u64).to_string()));
         cells
     };
-    let groups = results.by_error().map(|rows| {
+    let mut table = Table::new(headings);
+    for rows in results.by_error() {
         let best = rows.iter().min_by(|a, b| a.makespan().mean.total_cmp(&b.makespan().mean));
-        rows.iter().map(|row| line(row, best.unwrap_or(row))).collect()
-    });
-    (headings, groups.collect())
+        table.start_group();
+        rows.iter().for_each(|row| table.push(line(row, best.unwrap_or(row))));
+    }
+    table
 }
 
 pub(super) fn as_text(experiment: &Experiment, results: &Results) -> String {
-    let (headings, groups) = cells(experiment, results);
-    let width = |column: usize| {
-        let cells = groups.iter().flatten().chain([&headings]).map(|line| &line[column]);
-        cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
-    };
-    let widths: Vec<_> = (0..headings.len()).map(width).collect();
-    let line = |cells: &Vec<String>| {
-        let rest =
-            cells.iter().zip(&widths).skip(1).map(|(cell, width)| format!("  {cell:>width$}"));
-        format!("{:<1$}", cells[0], widths[0]) + &rest.collect::<String>() + "\n"
-    };
-    let groups: Vec<String> = groups.iter().map(|group| group.iter().map(line).collect()).collect();
-    format!(
-        "{}\n\n{}{}\n{LEGEND}",
-        setting(experiment, results),
-        line(&headings),
-        groups.join("\n")
-    )
+    format!("{}\n\n{}\n\n{LEGEND}", setting(experiment, results), rows(experiment, results))
 }
 
 /// How many decimals show four significant digits of a number of seconds.

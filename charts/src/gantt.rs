@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use hetra::Trace;
-use hetra_sim::seconds;
+use hetra_scheduler::Trace;
 use maud::{Markup, html};
 
-use super::chart::{Axis, WIDTH, svg};
+use crate::{Axis, WIDTH, svg};
 
 const MOST_LANES: usize = 48;
 const LANE_HEIGHT: f64 = 15.0;
@@ -16,7 +15,7 @@ const LEFT: f64 = 110.0;
 const SAMPLES: usize = 2 * (WIDTH - LEFT - 20.0) as usize;
 
 /// Draws the time from 0 to `end` nanoseconds, with each span in the colour of its name.
-pub(super) fn chart(trace: &Trace, end: u64, colour: impl Fn(&str) -> &'static str) -> Markup {
+pub fn gantt(trace: &Trace, end: u64, colour: impl Fn(&str) -> &'static str) -> Markup {
     // A machine with very many lanes shows its first and its last, where the devices are.
     let hidden = trace.lanes.len().saturating_sub(MOST_LANES);
     let row_of = |lane: usize| match lane.checked_sub(MOST_LANES / 2) {
@@ -46,7 +45,7 @@ pub(super) fn chart(trace: &Trace, end: u64, colour: impl Fn(&str) -> &'static s
 
     let middle = |row: usize| 12.0 + LANE_HEIGHT * row as f64;
     let bottom = middle(rows.len()) - LANE_HEIGHT / 2.0;
-    let axis = Axis { data: [0.0, seconds(end)], pixels: [LEFT, LEFT + SAMPLES as f64 / 2.0] };
+    let axis = Axis::linear([0.0, end as f64 / 1e9], [LEFT, LEFT + SAMPLES as f64 / 2.0]);
     let title = if hidden == 0 {
         "Time (s)".into()
     } else {

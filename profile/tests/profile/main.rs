@@ -1,0 +1,3 @@
+//! Calibration and profiles, through the public API.
+
+mod calibration;
