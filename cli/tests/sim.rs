@@ -171,3 +171,23 @@ fn a_file_that_a_child_updates_in_place_makes_no_cycle() {
     let rows = rows(folder.path(), "sim --workload w.xml --platform p.toml --policy fcfs");
     assert_eq!(rows[0]["makespan_s"], 3.0);
 }
+
+#[test]
+fn nodes_share_a_study_or_each_get_their_own() {
+    let (folder, free) = (folder(), "--broker-latency 0 --tile-read 0 --tile-written 0");
+    let makespans = |flags| {
+        let rows = rows(folder.path(), &format!("{SMALL} --nodes 1,4 {free} {flags}"));
+        Vec::from_iter(rows.iter().map(|row| row["makespan_s"].as_f64().unwrap().round()))
+    };
+    assert_eq!(makespans("--slides 8"), [24.0, 6.0]);
+    assert_eq!(makespans("--slides 2 --weak"), [6.0, 6.0]);
+    assert!(printed(folder.path(), &format!("{SMALL} --nodes 2")).starts_with("Simulated"));
+    for wrong in ["--slides 2", "--nodes 0", "--nodes 2 --policy fcfs,heft", "--nodes 2 --seeds 3"]
+    {
+        assert_eq!(
+            hetra(folder.path(), &format!("{SMALL} {wrong}")).status.code(),
+            Some(2),
+            "{wrong}"
+        );
+    }
+}

@@ -133,9 +133,7 @@ impl Builder {
         let (workers, worker_mailboxes): (_, Vec<_>) =
             worker_ids.clone().map(|_| unbounded()).unzip();
         let (links, link_mailboxes): (_, Vec<_>) = opened.iter().map(|_| link_channels()).unzip();
-        let device_workers = worker_ids.len() - cpu_workers;
-        let default_window =
-            if device_workers == 0 { cpu_workers + 1 } else { 2 * worker_ids.len() + 2 };
+        let default_window = platform.default_window();
         let policy = self.policy.unwrap_or_else(|| Box::new(DefaultPolicy::default()));
         let scheduler = if self.journal { Scheduler::with_journal } else { Scheduler::new };
         let mut scheduler = scheduler(platform, policy);

@@ -161,6 +161,13 @@ impl Platform {
         self.classes().filter(|&class| self.class(class).role == role).collect()
     }
 
+    /// How many items a stream keeps in flight unless told otherwise. Accelerators need enough
+    /// to choose from, and cores alone do best with few, which stay in cache.
+    pub fn default_window(&self) -> usize {
+        let workers = self.workers.len();
+        if self.classes_with(Role::Accelerator).is_empty() { workers + 1 } else { 2 * workers + 2 }
+    }
+
     /// The estimated time to get `bytes` from one memory to another over idle links.
     pub fn transfer_time(&self, bytes: u64, from: MemoryId, to: MemoryId) -> Nanos {
         if from == to {

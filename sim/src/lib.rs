@@ -2,7 +2,7 @@
 //!
 //! Only the clock and the costs are simulated. A [`Workload`] and a [`Machine`] make, with a seed,
 //! a [`Scenario`]: true costs that a policy never sees. An [`Experiment`] runs many policies over
-//! many seeds and levels of estimation error, on all cores.
+//! many seeds and levels of estimation error, on all cores. A [`ClusterExperiment`] runs many nodes.
 //!
 //! ```
 //! use hetra_sim::{Contender, Experiment, Machine, Source};
@@ -19,6 +19,7 @@
 
 #![forbid(unsafe_code)]
 
+mod cluster;
 mod draws;
 mod engine;
 mod error;
@@ -30,6 +31,7 @@ mod schedule;
 mod statistics;
 mod workload;
 
+pub use cluster::{Cluster, ClusterExperiment, ClusterRun, NodeScaling};
 pub use error::Error;
 pub use experiment::{Contender, Experiment, Results, Row};
 pub use hetra_scheduler::{Link, Role};

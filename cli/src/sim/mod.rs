@@ -2,6 +2,7 @@
 
 mod chart;
 mod export;
+mod nodes;
 mod report;
 mod table;
 
@@ -10,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::{BoolishValueParser, PossibleValuesParser};
-use hetra::policy;
+use hetra::policy::{self, DefaultPolicy, Policy};
 use hetra_sim::{Contender, ErrorModel, Experiment, Machine, Scenario, Source};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -53,6 +54,8 @@ pub(crate) struct Args {
     first_seed: u32,
     #[command(flatten)]
     outputs: Outputs,
+    #[command(flatten)]
+    cluster: nodes::Args,
 }
 
 #[derive(clap::Args)]
@@ -90,6 +93,11 @@ pub(crate) fn main(args: &Args) -> Result<ExitCode> {
     let workload = experiment.workload.workload(experiment.seeds.start);
     workload.mismatches(&experiment.machine).iter().for_each(|note| tracing::warn!("{note}"));
 
+    if !args.cluster.nodes.is_empty() {
+        print(&args.cluster.simulate(&experiment, *json)?)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left")?;
     let bar = ProgressBar::new(experiment.run_count()).with_finish(ProgressFinish::AndClear);
     let bar = BARS.add(bar.with_style(style));
@@ -125,8 +133,10 @@ pub(crate) fn main(args: &Args) -> Result<ExitCode> {
 
 impl Args {
     fn experiment(&self) -> Result<Experiment> {
-        let as_in_paper = self.workload.is_none();
+        let on_nodes = !self.cluster.nodes.is_empty();
+        let as_in_paper = self.workload.is_none() && !on_nodes;
         let policies = match self.policy.as_slice() {
+            [] if on_nodes => vec![DefaultPolicy::default().name().to_owned()],
             [] if as_in_paper => PAPER_POLICIES.map(String::from).into(),
             [] => policy::names(),
             named => without_repeats(named),
@@ -137,10 +147,10 @@ impl Args {
             named => without_repeats(named),
         };
         errors.sort_by(f64::total_cmp);
-        let one_run = self.outputs.schedule.is_some() || self.outputs.trace.is_some();
+        let one_run = on_nodes || self.outputs.schedule.is_some() || self.outputs.trace.is_some();
         if one_run && policies.len() * errors.len() > 1 {
             return Err(wrong_usage(
-                "--schedule and --trace show one run: give one --policy and one --error",
+                "--nodes, --schedule and --trace show one run: give one --policy and one --error",
             ));
         }
 

@@ -1,6 +1,7 @@
 //! The shell that drives the scheduler by a virtual clock.
 
 mod recovery;
+mod stages;
 mod tiles;
 
 use std::cmp::Reverse;
@@ -13,7 +14,7 @@ use hetra_scheduler::{
 use slab::Slab;
 
 use crate::{Change, Discard, Error, Estimates, Outcome, Run, Scenario, Schedule, Site, Transfer};
-use tiles::Tiles;
+use tiles::{InFlight, Scratch};
 
 /// Events at one instant happen in this order, all before the scheduler next dispatches.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +23,6 @@ enum Event {
     /// A position in `Engine::copies`.
     Landing(u32),
     Failure(WorkerId),
-    SetupEnd,
 }
 
 /// What the shell keeps for a task or a value that the scheduler has on record.
@@ -30,13 +30,19 @@ enum Event {
 struct Record {
     /// A [`Site`] in half the room, since a large graph spends its time waiting for memory.
     packed: [u32; 3],
+    /// Its tile's position in `Engine::in_flight`.
+    slot: u32,
     /// Whether its tile waits for the task to finish, or for the value to reach the host.
     awaited: bool,
 }
 
 impl Record {
-    fn new(Site { stage, tile, index }: Site, awaited: bool) -> Self {
-        Self { packed: [stage, tile, index].map(|number| number as u32), awaited }
+    fn new(Site { stage, tile, index }: Site, slot: usize, awaited: bool) -> Self {
+        Self {
+            packed: [stage, tile, index].map(|number| number as u32),
+            slot: slot as u32,
+            awaited,
+        }
     }
 
     fn site(self) -> Site {
@@ -51,7 +57,10 @@ pub(crate) struct Engine<'a> {
     operations: Vec<OperationId>,
     now: Nanos,
     events: BinaryHeap<Reverse<(Nanos, Event)>>,
-    tiles: Tiles,
+    in_flight: Slab<InFlight>,
+    /// The owner of each tile that has ended, until the caller takes it.
+    pub(crate) finished: Vec<usize>,
+    scratch: Scratch,
     tasks: Vec<Record>,
     /// `None` once a value has failed or been freed.
     values: Vec<Option<(ValueId, Record)>>,
@@ -71,7 +80,7 @@ impl<'a> Engine<'a> {
         estimates: Estimates,
         schedule: Option<&'a mut Schedule>,
     ) -> Self {
-        let (platform, tiles) = (&scenario.platform, Tiles::new(policy.plans_ahead()));
+        let platform = &scenario.platform;
         let mut scheduler = Scheduler::new(platform.clone(), policy);
         scheduler.costs_mut().set_learning(estimates.learning);
         let priors = scenario.priors(estimates).into_iter();
@@ -85,7 +94,9 @@ impl<'a> Engine<'a> {
             events: failures
                 .map(|it| Reverse((it.at, Event::Failure(workers[it.worker]))))
                 .collect(),
-            tiles,
+            in_flight: Slab::new(),
+            finished: Vec::new(),
+            scratch: Scratch::default(),
             tasks: Vec::new(),
             values: Vec::new(),
             running: vec![None; workers.len()],
@@ -96,38 +107,41 @@ impl<'a> Engine<'a> {
         }
     }
 
-    pub(crate) fn run(mut self) -> Result<Outcome, Error> {
-        loop {
-            while let Some(&Reverse((_, event))) =
-                self.events.peek().filter(|it| it.0.0 == self.now)
-            {
-                self.events.pop();
-                match event {
-                    Event::Finish(worker) => self.finish(worker),
-                    Event::Landing(copy) => self.land(copy as usize),
-                    Event::Failure(worker) => self.fail(worker)?,
-                    Event::SetupEnd => self.tiles.setting_up = false,
-                }
-                self.take_actions()?;
-            }
-            if !self.admit_tiles()? {
-                break;
-            }
-            self.scheduler.dispatch(self.now);
-            self.take_actions()?;
-            self.now = match self.events.peek() {
-                Some(&Reverse((time, _))) if time < Nanos::MAX => time,
-                Some(_) => {
-                    return Err(Error::input(
-                        &self.scenario.workload.name,
-                        "it would run for centuries",
-                    ));
-                }
-                None => return Err(self.declined()),
-            };
+    /// Moves the clock on, no further than the [next event](Self::next_event), and lets all that is
+    /// due happen.
+    pub(crate) fn advance(&mut self, now: Nanos) -> Result<(), Error> {
+        if now == Nanos::MAX {
+            return Err(Error::input(&self.scenario.workload.name, "it would run for centuries"));
         }
+        self.now = now;
+        while let Some(&Reverse((_, event))) = self.events.peek().filter(|it| it.0.0 == now) {
+            self.events.pop();
+            match event {
+                Event::Finish(worker) => self.finish(worker),
+                Event::Landing(copy) => self.land(copy as usize),
+                Event::Failure(worker) => self.fail(worker)?,
+            }
+            self.take_actions()?;
+        }
+        Ok(())
+    }
+
+    /// Starts what can start.
+    pub(crate) fn dispatch(&mut self, more_tiles_wait: bool) -> Result<(), Error> {
+        self.scheduler.set_open_streams(usize::from(more_tiles_wait));
+        self.scheduler.dispatch(self.now);
+        self.take_actions()
+    }
+
+    pub(crate) fn next_event(&self) -> Option<Nanos> {
+        self.events.peek().map(|&Reverse((time, _))| time)
+    }
+
+    /// Ends the run, and with it any second copy that is still running.
+    pub(crate) fn outcome(mut self, end: Nanos) -> Outcome {
+        self.now = end;
         self.scenario.platform.workers().for_each(|worker| self.end_run(worker, false));
-        Ok(Outcome { makespan: self.now, ..self.outcome })
+        Outcome { makespan: end, ..self.outcome }
     }
 
     fn take_actions(&mut self) -> Result<(), Error> {
@@ -187,7 +201,7 @@ impl<'a> Engine<'a> {
         self.end_run(worker, counted);
         if counted {
             self.tasks[task.index()].awaited = false;
-            self.tiles.one_less(run.task.tile);
+            self.one_less(self.tasks[task.index()].slot as usize);
             results.into_iter().for_each(|result| self.reached_host(result));
         }
     }
@@ -233,7 +247,8 @@ impl<'a> Engine<'a> {
         if let Some((_, record)) = &mut self.values[value.index()]
             && std::mem::take(&mut record.awaited)
         {
-            self.tiles.one_less(record.site().tile);
+            let slot = record.slot as usize;
+            self.one_less(slot);
             self.scheduler.release(value);
         }
     }
@@ -251,7 +266,7 @@ impl<'a> Engine<'a> {
         self.values[value.index()].expect("only live values are copied").1.site()
     }
 
-    fn declined(&self) -> Error {
+    pub(crate) fn declined(&self) -> Error {
         Error::Declined(self.scheduler.policy_name().into())
     }
 

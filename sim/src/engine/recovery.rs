@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use hetra_scheduler::{Action, MemoryId, ValueId, WorkerId};
 
-use super::Engine;
-use crate::{Error, Site};
+use super::{Engine, Record};
+use crate::Error;
 
 /// What a tile lost.
 #[derive(Default)]
@@ -37,44 +37,43 @@ impl Engine<'_> {
         let tasks: Vec<_> = self.scheduler.view().tasks().collect();
         self.scheduler.lose_memory(memory);
 
+        let tile_of =
+            |record: Record| (record.site().stage, record.site().tile, record.slot as usize);
         let mut damages = BTreeMap::<_, Damage>::new();
-        let mut add = |Site { stage, tile, .. }, task| {
-            let damage = damages.entry((stage, tile)).or_default();
+        let mut add = |record: Record, task| {
+            let damage = damages.entry(tile_of(record)).or_default();
             damage.tasks.push(task);
             damage.awaited += 1;
         };
         for task in tasks.into_iter().filter(|&task| !self.scheduler.view().is_pending(task)) {
             let record = &mut self.tasks[task.index()];
             record.awaited = false;
-            add(record.site(), record.site().index);
+            add(*record, record.site().index);
         }
         while let Some(action) = self.scheduler.next_action() {
             if let Action::Fail { value, .. } = action
                 && let Some((_, result)) = self.values[value.index()].filter(|it| it.1.awaited)
             {
                 let graph = &self.scenario.workload.stages[result.site().stage].graph;
-                add(
-                    result.site(),
-                    graph.values()[result.site().index].producer.expect("it is a result"),
-                );
+                add(result, graph.values()[result.site().index].producer.expect("it is a result"));
                 self.scheduler.release(value);
             }
             self.carry_out(action)?;
         }
         for &(value, record) in self.values.iter().flatten() {
-            if let Some(damage) = damages.get_mut(&(record.site().stage, record.site().tile)) {
+            if let Some(damage) = damages.get_mut(&tile_of(record)) {
                 damage.survivors.push((record.site().index, value));
             }
         }
 
-        for ((stage, tile), damage) in damages {
-            self.repair(stage, tile, damage)?;
+        for ((stage, _, slot), damage) in damages {
+            self.repair(stage, slot, damage)?;
         }
         values.iter().for_each(|&(value, _)| self.scheduler.release(value));
         Ok(())
     }
 
-    fn repair(&mut self, stage: usize, tile: usize, mut damage: Damage) -> Result<(), Error> {
+    fn repair(&mut self, stage: usize, slot: usize, mut damage: Damage) -> Result<(), Error> {
         let graph = &self.scenario.workload.stages[stage].graph;
         let surviving: HashSet<_> = damage.survivors.iter().map(|&(index, _)| index).collect();
         let mut tasks = BTreeSet::new();
@@ -84,8 +83,8 @@ impl Engine<'_> {
                 damage.tasks.extend(gone.filter_map(|&input| graph.values()[input].producer));
             }
         }
-        self.submit(stage, tile, tasks.into_iter(), &damage.survivors)?;
-        (0..damage.awaited).for_each(|_| self.tiles.one_less(tile));
+        self.submit(slot, tasks.into_iter(), &damage.survivors)?;
+        (0..damage.awaited).for_each(|_| self.one_less(slot));
         Ok(())
     }
 }

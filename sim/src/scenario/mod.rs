@@ -74,7 +74,8 @@ impl<'a> Scenario<'a> {
 
     /// Simulates one run.
     pub fn run(&self, policy: Box<dyn Policy>, estimates: Estimates) -> Result<Outcome, Error> {
-        Engine::new(self, policy, estimates, None).run()
+        let ignores_window = policy.plans_ahead();
+        Engine::new(self, policy, estimates, None).run(ignores_window)
     }
 
     /// Simulates one run, and keeps everything that happened in it.
@@ -83,8 +84,9 @@ impl<'a> Scenario<'a> {
         policy: Box<dyn Policy>,
         estimates: Estimates,
     ) -> Result<Schedule, Error> {
-        let mut schedule = Schedule::default();
-        schedule.outcome = Engine::new(self, policy, estimates, Some(&mut schedule)).run()?;
+        let (mut schedule, ignores_window) = (Schedule::default(), policy.plans_ahead());
+        schedule.outcome =
+            Engine::new(self, policy, estimates, Some(&mut schedule)).run(ignores_window)?;
         Ok(schedule)
     }
 

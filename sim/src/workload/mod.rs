@@ -65,6 +65,8 @@ pub struct Stage {
     pub tiles: usize,
     /// The most tiles in flight, unless the policy plans ahead.
     pub window: usize,
+    /// Whether the nodes of a cluster may share its tiles, as they may by default.
+    pub shared: bool,
 }
 
 /// A fixed workload, or one that is drawn anew for each seed.
@@ -92,7 +94,11 @@ impl Operation {
 impl Stage {
     /// `tiles` repeats of a graph, with no setup.
     pub fn new(graph: Graph, tiles: usize, window: usize) -> Self {
-        Self { setup: 0, graph, tiles, window }
+        Self { setup: 0, graph, tiles, window, shared: true }
+    }
+
+    pub(crate) fn tiles_with_tasks(&self) -> usize {
+        if self.graph.tasks().is_empty() { 0 } else { self.tiles }
     }
 }
 

@@ -128,7 +128,11 @@ impl StageRecord {
         let unexplained = check_seconds(self.seconds)? - busy;
         let warm_up: f64 = usages().map(|it| it.seconds - it.mean() * f64::from(it.tasks)).sum();
         let setup = nanos(warm_up.max(0.0) + if workers == 1 { unexplained } else { 0.0 });
-        Ok(Stage { setup, ..Stage::new(graph, self.items, self.window) })
+        Ok(Stage {
+            setup,
+            shared: self.name == "tiles",
+            ..Stage::new(graph, self.items, self.window)
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod checker;
+mod cluster;
 mod costs;
 mod faults;
 mod files;
