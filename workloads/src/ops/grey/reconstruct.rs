@@ -3,6 +3,9 @@
 //! Vectorised sweeps down and up the image do nearly all of the work. What they leave is flooded
 //! from the highest level down, which visits a pixel at most twice however its path winds.
 
+use std::iter::StepBy;
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use fearless_simd_macros::simd;
 use hetra::devices::{DeviceError, Queue};
@@ -16,6 +19,8 @@ use crate::mask::ones;
 /// Sweeping goes on while a round trip changes more than one vector in this many.
 const WORTHWHILE_SHARE: usize = 8;
 const MOST_ROUND_TRIPS: usize = 16;
+/// Around the largest window: two vectors a row, and two rows.
+const MOST_WALL_PIXELS: usize = (2 * LANES + 3) * 16_384;
 /// On a device: enough dilations to cross a block by a winding path.
 const STEPS_PER_PASS: usize = 256;
 const PASSES_PER_CHECK: usize = 4;
@@ -28,9 +33,11 @@ const PASSES_PER_CHECK: usize = 4;
 pub struct Reconstruct;
 
 impl Reconstruct {
-    /// Host memory taken by either form: two sets of buckets, and a device's three images.
+    /// Host memory taken by either form: two walled images with a set of buckets for each, and a
+    /// device's three images.
     pub fn host_scratch(&self) -> Linear {
-        Linear::per_unit((2 * size_of::<u32>() + 3) as f64)
+        let walled = 2 * (1 + size_of::<u32>());
+        Linear::per_unit((walled + 3) as f64).plus((walled * MOST_WALL_PIXELS) as f64)
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
@@ -42,7 +49,7 @@ impl Reconstruct {
     ///
     /// # Panics
     ///
-    /// If the images differ in size, or have 2³² pixels or more.
+    /// If the images differ in size, or have nearly 2³² pixels or more.
     pub fn apply(&self, marker: &Image<u8>, ceiling: &Image<u8>) -> Image<u8> {
         reconstruct(Level::new(), marker, ceiling)
     }
@@ -74,53 +81,137 @@ impl Reconstruct {
 
 fn reconstruct(level: Level, marker: &Image<u8>, ceiling: &Image<u8>) -> Image<u8> {
     assert_eq!(marker.dimensions(), ceiling.dimensions(), "the images differ in size");
-    let mut image = Image::for_overwrite(marker.dimensions());
-    let inputs = marker.pixels().iter().zip(ceiling.pixels());
-    for (pixel, (&marker, &ceiling)) in image.pixels_mut().iter_mut().zip(inputs) {
-        *pixel = marker.min(ceiling);
-    }
-    let vectors = image.dimensions().padded_area() / LANES;
+    let mut field = Field::new(marker, ceiling);
     for _ in 0..MOST_ROUND_TRIPS {
-        dispatch!(level, simd => sweep::<_, true>(simd, &mut image, ceiling));
-        let changed = dispatch!(level, simd => sweep::<_, false>(simd, &mut image, ceiling));
-        if changed <= vectors / WORTHWHILE_SHARE {
+        dispatch!(level, simd => field.sweep::<_, true>(simd));
+        let changed = dispatch!(level, simd => field.sweep::<_, false>(simd));
+        if changed <= field.vectors().len() / WORTHWHILE_SHARE {
             break;
         }
     }
-    let seeds = dispatch!(level, simd => raise_once(simd, &mut image, ceiling));
-    flood(&mut image, ceiling, seeds);
+    let seeds = dispatch!(level, simd => field.raise_once(simd));
+    field.flood(seeds);
+    let mut image = Image::for_overwrite(marker.dimensions());
+    let rows = field.values[field.margin()..].chunks_exact(field.stride);
+    image.rows_mut().zip(rows).for_each(|(row, grown)| row.copy_from_slice(&grown[..row.len()]));
     image
 }
 
-/// Carries values down and to the right, or up and to the left. Counts the vectors that changed.
-#[simd]
-fn sweep<S: Simd, const DOWN: bool>(simd: S, image: &mut Image<u8>, ceiling: &Image<u8>) -> usize {
-    let (height, vectors) = (image.height(), image.width().div_ceil(LANES));
-    let in_order = |index: usize, len: usize| if DOWN { index } else { len - 1 - index };
-    let mut changed = 0;
-    for rows_done in 0..height {
-        let y = in_order(rows_done, height);
-        let previous_y = in_order(rows_done.saturating_sub(1), height);
-        let ceilings = ceiling.row(y);
-        let (previous_row, row) = (previous_y * image.width(), y * image.width());
-        let (width, pixels) = (image.width(), image.pixels_mut());
-        let mut carry = 0;
-        for vector in 0..vectors {
-            let x = in_order(vector, vectors) * LANES;
-            let old = load(simd, &pixels[row..][..width], x as isize);
-            let limit = load(simd, ceilings, x as isize);
-            let new = widened(simd, &pixels[previous_row..][..width], x).max(old).min(limit);
+/// The images with walls of zeros between their rows and around them, so that there are no edges.
+struct Field {
+    values: Buffer<u8>,
+    ceilings: Buffer<u8>,
+    stride: usize,
+}
+
+impl Field {
+    fn new(marker: &Image<u8>, ceiling: &Image<u8>) -> Self {
+        // An odd number of cache lines keeps the pixels of a column out of each other's sets.
+        let stride = ((marker.width() / LANES + 1) | 1) * LANES;
+        let len = (marker.height() + 2) * stride + 2 * LANES;
+        let mut field = Self { values: Buffer::zeroed(len), ceilings: Buffer::zeroed(len), stride };
+        for (y, (marker, ceiling)) in marker.rows().zip(ceiling.rows()).enumerate() {
+            let start = field.margin() + y * stride;
+            field.ceilings[start..][..ceiling.len()].copy_from_slice(ceiling);
+            for (value, (&marker, &ceiling)) in
+                field.values[start..].iter_mut().zip(marker.iter().zip(ceiling))
+            {
+                *value = marker.min(ceiling);
+            }
+        }
+        field
+    }
+
+    /// The zeros before the first pixel.
+    fn margin(&self) -> usize {
+        self.stride + LANES
+    }
+
+    /// Where each vector of the rows starts.
+    fn vectors(&self) -> StepBy<Range<usize>> {
+        (self.margin()..self.values.len() - self.margin()).step_by(LANES)
+    }
+
+    /// Carries values down and to the right, or up and to the left. Counts the vectors that changed.
+    #[simd]
+    fn sweep<S: Simd, const DOWN: bool>(&mut self, simd: S) -> usize {
+        let (mut vectors, stride) = (self.vectors(), self.stride);
+        let (values, ceilings) = (&mut *self.values, &*self.ceilings);
+        let (mut carry, mut changed) = (0, 0);
+        while let Some(at) = if DOWN { vectors.next() } else { vectors.next_back() } {
+            let (old, limit) = (load(simd, values, at), load(simd, ceilings, at));
+            let previous_row = widened(simd, values, if DOWN { at - stride } else { at + stride });
+            let new = previous_row.max(old).min(limit);
             let new = if DOWN {
                 spread_right(new, limit, carry)
             } else {
                 spread_right(new.reverse(), limit.reverse(), carry).reverse()
             };
-            carry = new[in_order(LANES - 1, LANES)];
+            carry = new[if DOWN { LANES - 1 } else { 0 }];
             changed += usize::from(new.simd_ne(old).any_true());
-            store(new, &mut pixels[row..][x..width]);
+            new.store_slice(&mut values[at..at + LANES]);
+        }
+        changed
+    }
+
+    /// Raises every pixel that has a higher neighbour and room to rise, and returns those pixels.
+    #[simd]
+    fn raise_once<S: Simd>(&mut self, simd: S) -> Buckets {
+        let mut raised = Buckets::new(self.values.len());
+        let (vectors, stride) = (self.vectors(), self.stride);
+        let (values, ceilings) = (&mut *self.values, &*self.ceilings);
+        for at in vectors {
+            let upright =
+                widened(simd, values, at - stride).max(widened(simd, values, at + stride));
+            let new = widened(simd, values, at).max(upright).min(load(simd, ceilings, at));
+            for lane in ones(new.simd_ne(load(simd, values, at)).to_bitmask()) {
+                values[at + lane] = new[lane];
+                raised.push(new[lane], at + lane);
+            }
+        }
+        raised
+    }
+
+    /// Levels are taken from the top, so a pixel that is raised here has its final value.
+    fn flood(&mut self, mut seeds: Buckets) {
+        let stride = self.stride;
+        let (values, ceilings) = (&mut *self.values, &self.ceilings[..]);
+        let mut raised = Buckets::new(values.len());
+        for level in (1..=u8::MAX).rev() {
+            while let Some(mut pixel) = raised.pop(level).or_else(|| seeds.pop(level)) {
+                // The first neighbour that reaches this level is followed at once.
+                let mut visit = |neighbour: usize, next: &mut Option<usize>| {
+                    let value = level.min(ceilings[neighbour]);
+                    if value > values[neighbour] {
+                        values[neighbour] = value;
+                        match next {
+                            None if value == level => *next = Some(neighbour),
+                            _ => raised.push(value, neighbour),
+                        }
+                    }
+                };
+                let mut previous = pixel;
+                loop {
+                    let mut next = None;
+                    let step = pixel.abs_diff(previous);
+                    if step == 1 || step == stride {
+                        // After a straight step only the three neighbours ahead are new.
+                        let (ahead, aside) = (2 * pixel - previous, stride + 1 - step);
+                        for neighbour in [ahead, ahead - aside, ahead + aside] {
+                            visit(neighbour, &mut next);
+                        }
+                    } else {
+                        for offset in [1, stride, stride - 1, stride + 1] {
+                            visit(pixel - offset, &mut next);
+                            visit(pixel + offset, &mut next);
+                        }
+                    }
+                    let Some(next) = next else { break };
+                    (previous, pixel) = (pixel, next);
+                }
+            }
         }
     }
-    changed
 }
 
 /// Carries each value, and `carry` from the left, as far right as the limits let it.
@@ -136,76 +227,16 @@ fn spread_right<S: Simd>(mut values: u8x64<S>, mut limits: u8x64<S>, carry: u8) 
     values.max(limits.min(carry))
 }
 
-/// Raises every pixel that has a higher neighbour and room to rise, and returns those pixels.
-#[simd]
-fn raise_once<S: Simd>(simd: S, image: &mut Image<u8>, ceiling: &Image<u8>) -> Buckets {
-    let mut raised = Buckets::new(image.dimensions().area());
-    for y in 0..image.height() {
-        for x in (0..image.width()).step_by(LANES) {
-            let old = load(simd, image.row(y), x as isize);
-            let mut new = old;
-            for y in y.saturating_sub(1)..image.height().min(y + 2) {
-                new = new.max(widened(simd, image.row(y), x));
-            }
-            new = new.min(load(simd, ceiling.row(y), x as isize));
-            for lane in ones(new.simd_ne(old).to_bitmask()) {
-                image.row_mut(y)[x + lane] = new[lane];
-                raised.push(new[lane], y * image.width() + x + lane);
-            }
-        }
-    }
-    raised
-}
-
-/// Levels are taken from the top, so a pixel that is raised here has its final value.
-fn flood(image: &mut Image<u8>, ceiling: &Image<u8>, mut seeds: Buckets) {
-    let (width, height) = (image.width(), image.height());
-    let (pixels, ceiling) = (image.pixels_mut(), ceiling.pixels());
-    let mut raised = Buckets::new(pixels.len());
-    for level in (1..=u8::MAX).rev() {
-        while let Some(pixel) = raised.pop(level).or_else(|| seeds.pop(level)) {
-            let (x, y) = (pixel % width, pixel / width);
-            let columns = [x.saturating_sub(1), x, (x + 1).min(width - 1)];
-            for y in [y.saturating_sub(1), y, (y + 1).min(height - 1)] {
-                for neighbour in columns.map(|x| y * width + x) {
-                    let value = level.min(ceiling[neighbour]);
-                    if value > pixels[neighbour] {
-                        pixels[neighbour] = value;
-                        raised.push(value, neighbour);
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// The pixels from column `x` on, with zeros outside the row.
 #[inline(always)]
-fn load<S: Simd>(simd: S, row: &[u8], x: isize) -> u8x64<S> {
-    if let Some(pixels) = row.get(x as usize..).and_then(<[u8]>::first_chunk) {
-        return u8x64::load_array_ref(simd, pixels);
-    }
-    let mut padded = [0; LANES];
-    let skipped = x.min(0).unsigned_abs();
-    let inside = &row[x.max(0) as usize..];
-    let len = inside.len().min(LANES - skipped);
-    padded[skipped..][..len].copy_from_slice(&inside[..len]);
-    u8x64::load_array(simd, padded)
+fn load<S: Simd>(simd: S, pixels: &[u8], at: usize) -> u8x64<S> {
+    u8x64::from_slice(simd, &pixels[at..at + LANES])
 }
 
-/// The highest of each pixel from column `x` on and its two neighbours in the row.
+/// The highest of each pixel from `at` on and its two neighbours in the row.
 #[inline(always)]
-fn widened<S: Simd>(simd: S, row: &[u8], x: usize) -> u8x64<S> {
-    let x = x as isize;
-    load(simd, row, x - 1).max(load(simd, row, x)).max(load(simd, row, x + 1))
-}
-
-#[inline(always)]
-fn store<S: Simd>(values: u8x64<S>, rest_of_row: &mut [u8]) {
-    match rest_of_row.first_chunk_mut() {
-        Some(pixels) => values.store_array(pixels),
-        None => rest_of_row.copy_from_slice(&values.to_array()[..rest_of_row.len()]),
-    }
+fn widened<S: Simd>(simd: S, pixels: &[u8], at: usize) -> u8x64<S> {
+    let pixels = &pixels[at - 1..][..LANES + 2];
+    load(simd, pixels, 0).max(load(simd, pixels, 1)).max(load(simd, pixels, 2))
 }
 
 /// A stack of pixels for each grey level. A pixel is in at most one of them.
