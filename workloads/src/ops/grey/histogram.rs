@@ -1,5 +1,7 @@
 //! The grey levels of tissue, from which a slide's threshold is chosen.
 
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 use hetra::devices::{DeviceError, Grid, Program, Queue, args};
 use hetra::{Buffer, Data, OnDevice, Portable};
 
@@ -66,17 +68,7 @@ impl TissueHistogram {
     /// If the images differ in size, or the region is not inside them.
     pub fn apply(&self, values: &Image<u8>, colours: &Image<Rgb>, region: Rect) -> Histogram {
         check_sizes(values.dimensions(), colours.dimensions(), region);
-        // Neighbours often share a level, and would wait for each other on a single counter.
-        let mut counts = [[0; 4]; 256];
-        for y in region.y..region.bottom() {
-            let values = &values.row(y)[region.x..region.right()];
-            let colours = &colours.row(y)[region.x..region.right()];
-            for (x, (&value, &[red, green, blue])) in values.iter().zip(colours).enumerate() {
-                let is_tissue = red.min(green).min(blue) <= Self::GLASS_ABOVE;
-                counts[usize::from(value)][x % 4] += u32::from(is_tissue);
-            }
-        }
-        counts.map(|counters| counters.iter().sum()).into()
+        dispatch!(Level::new(), simd => count(simd, values, colours, region)).into()
     }
 
     /// [`Self::apply`] on a device.
@@ -100,6 +92,37 @@ impl TissueHistogram {
         unsafe { queue.launch(&PROGRAM, "tissue_histogram", grid, args)? };
         Ok(OnDevice { header: (), buffer: counts })
     }
+}
+
+/// Glass is first counted as level 0, which keeps the test for it in vector code.
+#[simd]
+fn count<S: Simd>(_: S, values: &Image<u8>, colours: &Image<Rgb>, region: Rect) -> [u32; 256] {
+    const PIECE: usize = 256;
+    // Neighbours often share a level, and would wait for each other on a single counter.
+    const COUNTERS: usize = 8;
+    let (mut counts, mut surplus) = ([[0u32; COUNTERS]; 256], 0u32);
+    for y in region.y..region.bottom() {
+        let values = values.row(y)[region.x..region.right()].chunks(PIECE);
+        for (values, colours) in values.zip(colours.row(y)[region.x..].chunks(PIECE)) {
+            let (mut levels, mut tissue) = ([0; PIECE], 0u16);
+            for ((level, &value), &[red, green, blue]) in levels.iter_mut().zip(values).zip(colours)
+            {
+                let is_tissue = red.min(green).min(blue) <= TissueHistogram::GLASS_ABOVE;
+                *level = if is_tissue { value } else { 0 };
+                tissue += u16::from(is_tissue);
+            }
+            if tissue > 0 {
+                surplus = surplus.wrapping_add(PIECE as u32 - u32::from(tissue));
+                for levels in levels.as_chunks::<COUNTERS>().0 {
+                    for (counter, &level) in levels.iter().enumerate() {
+                        counts[usize::from(level)][counter] += 1;
+                    }
+                }
+            }
+        }
+    }
+    counts[0][0] = counts[0][0].wrapping_sub(surplus);
+    counts.map(|counters| counters.into_iter().fold(0, u32::wrapping_add))
 }
 
 fn check_sizes(values: Dimensions, colours: Dimensions, region: Rect) {
