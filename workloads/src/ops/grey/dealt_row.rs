@@ -29,8 +29,8 @@ impl<S: Simd, V: SimdInt<S, Element = u8>> DealtRow<S, V> {
     /// Reads row `y` of a strip, with the value `outside` beyond the image.
     #[inline(always)]
     pub(super) fn read(simd: S, image: &Image<u8>, strip: &Strip, y: isize, outside: u8) -> Self {
-        let mut pixels = [0; WIDEST_SPAN];
-        strip.load(image, y, Border::Constant(outside), &mut pixels);
+        let mut spare = [0; WIDEST_SPAN];
+        let pixels = strip.read(image, y, Border::Constant(outside), &mut spare[..Self::SPAN]);
         let mut row = Self::zeros(simd);
         for (vector, pixels) in row.0.iter_mut().zip(pixels.chunks_exact(V::LEN)) {
             *vector = V::from_slice(simd, pixels);

@@ -6,9 +6,9 @@ use hetra::OnDevice;
 use hetra::devices::{DeviceError, Program, Queue, args};
 use hetra::{Buffer, Linear};
 
-use super::stencil::{Border, Stencil, Window};
+use super::stencil::{LANES, ROWS_AHEAD, Strip, mirror, prefetch};
 use super::{TABLE_BYTES, runs};
-use crate::image::Image;
+use crate::image::{Dimensions, Image};
 use crate::ops::{ParameterError, check_length};
 
 pub(super) static PROGRAM: Program =
@@ -16,9 +16,12 @@ pub(super) static PROGRAM: Program =
 
 /// Between the passes pixels have this many fraction bits, which lets two add up in 16 bits.
 const FRACTION_BITS: u32 = 7;
-const SPAN: usize = 2560;
+/// The smaller of the usual first-level caches.
+const CACHE_BYTES: usize = 32_000;
 /// Vectors of 16-bit sums that are kept in registers together.
-const SUMS: usize = 4;
+const SUMS: usize = 8;
+/// Their pixels, in the widest vectors.
+const BLOCK: usize = SUMS * LANES / 2;
 
 /// A Gaussian cut off at three deviations, on an image mirrored at its edges.
 ///
@@ -54,7 +57,7 @@ impl Smooth {
 
     /// Memory taken by [`Self::apply`].
     pub fn host_scratch(&self) -> Linear {
-        Linear::fixed((self.stencil().scratch_bytes() + 4 * SPAN) as f64)
+        Linear::fixed((self.scratch_len() * size_of::<u16>() + self.span()) as f64)
     }
 
     /// Device memory taken by [`Self::apply_on_device`].
@@ -94,64 +97,120 @@ impl Smooth {
         Ok(result)
     }
 
-    fn stencil(&self) -> Stencil {
-        Stencil { reach: self.reach(), span: SPAN, border: Border::Mirror }
-    }
-
     /// What each sum starts from, to make up for its truncated products.
     fn bias(&self) -> u16 {
         self.weights.len() as u16 / 2
     }
 
+    /// The width of a strip with its margins, at which the rows in use fit the first-level cache.
+    fn span(&self) -> usize {
+        let rows = 2 * self.reach() + 2;
+        (CACHE_BYTES / size_of::<u16>() / rows).max(8 * self.reach()).next_multiple_of(BLOCK)
+    }
+
+    /// The rows that are summed, and one row of sums with room to overhang at both ends.
+    fn scratch_len(&self) -> usize {
+        (2 * self.reach() + 2) * self.span() + 2 * BLOCK
+    }
+
     fn apply_at(&self, level: Level, image: &Image<u8>) -> Image<u8> {
-        let mut columns = Buffer::for_overwrite(2 * SPAN);
-        self.stencil().apply(image, |window, width, output| {
-            dispatch!(level, simd => self.filter_columns(simd, window, width, &mut columns));
-            dispatch!(level, simd => self.filter_row(simd, &columns, width, output));
-        })
+        dispatch!(level, simd => self.smooth(simd, image))
     }
 
+    /// Pixels are read and written between the sums, so that memory is busy while those are made.
     #[simd]
-    fn filter_columns<S: Simd>(&self, simd: S, window: Window, width: usize, output: &mut [u16]) {
-        let (reach, lanes) = (self.reach(), S::u16s::LEN);
-        let block = SUMS * lanes;
-        for x in (0..width + 2 * reach).step_by(block) {
-            let mut sums = [S::u16s::splat(simd, self.bias()); SUMS];
-            for (distance, &weight) in self.weights.iter().enumerate() {
-                let above = window.pixels(reach - distance, x, block).chunks_exact(2 * lanes);
-                let below = window.pixels(reach + distance, x, block).chunks_exact(2 * lanes);
-                for ((sums, above), below) in sums.chunks_exact_mut(2).zip(above).zip(below) {
-                    let above = S::u8s::from_slice(simd, above).widen();
-                    let below = S::u8s::from_slice(simd, below).widen();
-                    sums[0] += weigh::<S>((above.0 + below.0) << FRACTION_BITS, weight);
-                    sums[1] += weigh::<S>((above.1 + below.1) << FRACTION_BITS, weight);
+    fn smooth<S: Simd>(&self, simd: S, image: &Image<u8>) -> Image<u8> {
+        let (reach, rows, span) = (self.reach(), 2 * self.reach() + 1, self.span());
+        let Dimensions { width, height } = image.dimensions();
+        let (lanes, block) = (S::u16s::LEN, SUMS * S::u16s::LEN);
+        let mut scratch = Buffer::<u16>::for_overwrite(self.scratch_len());
+        let (ring, columns) = scratch.split_at_mut(rows * span);
+        // Twice round the ring, so that the rows in use are always one slice of this.
+        let starts: Vec<usize> = (0..2 * rows).map(|row| row % rows * span).collect();
+        let mut spare = [0; BLOCK];
+        let mut result = Image::for_overwrite(image.dimensions());
+        let (source, target) = (image.pixels(), result.pixels_mut());
+        for Strip { columns: own, .. } in Strip::cover(width, span, reach) {
+            let read = own.start.saturating_sub(reach)..width.min(own.end + reach);
+            let slot_of = |x: isize| (BLOCK as isize + x) as usize - read.start;
+            let wanted = own.start as isize - reach as isize..(own.end + reach) as isize;
+            let outside = wanted.clone().filter(|&x| x as usize >= width);
+            let mirrored =
+                Vec::from_iter(outside.map(|x| (slot_of(x), slot_of(mirror(x, width) as isize))));
+            for (loaded, slot) in (0..height + 2 * reach).zip((0..rows).cycle()) {
+                let row = mirror(loaded as isize - reach as isize, height) * width + read.start;
+                let starts = &starts[slot + 1..][..rows];
+                for x in (0..read.len()).step_by(block) {
+                    let pixels = &source[row + x..];
+                    prefetch(pixels, ROWS_AHEAD * width, block);
+                    let pixels = pixels.get(..block).unwrap_or_else(|| {
+                        spare[..pixels.len()].copy_from_slice(pixels);
+                        &spare[..block]
+                    });
+                    widen(simd, pixels, &mut ring[starts[rows - 1] + x..][..block]);
+                    let sums = self.sums(simd, self.bias(), |dy| &ring[starts[dy] + x..][..block]);
+                    let output = columns[BLOCK + x..][..block].chunks_exact_mut(lanes);
+                    for (sum, output) in sums.iter().zip(output) {
+                        sum.store_slice(output);
+                    }
+                }
+                let Some(y) = loaded.checked_sub(2 * reach) else { continue };
+                mirrored.iter().for_each(|&(to, from)| columns[to] = columns[from]);
+                let columns = &columns[slot_of(wanted.start)..];
+                let blocks = target[y * width..][own.clone()].chunks_mut(block);
+                for (output, x) in blocks.zip((0..).step_by(block)) {
+                    prefetch(output, ROWS_AHEAD * width, block);
+                    let bias = self.bias() + (1 << (FRACTION_BITS - 1));
+                    let sums = self.sums(simd, bias, |dx| &columns[x + dx..][..block]);
+                    if output.len() == block {
+                        narrow::<S>(sums, output);
+                    } else {
+                        narrow::<S>(sums, &mut spare[..block]);
+                        output.copy_from_slice(&spare[..output.len()]);
+                    }
                 }
             }
-            for (sum, output) in sums.iter().zip(output[x..][..block].chunks_exact_mut(lanes)) {
-                sum.store_slice(output);
-            }
         }
+        result
     }
 
-    #[simd]
-    fn filter_row<S: Simd>(&self, simd: S, row: &[u16], width: usize, output: &mut [u8]) {
+    /// The weighted sums of the blocks from `block(0)` to `block(2 * reach)`.
+    #[inline(always)]
+    fn sums<'a, S: Simd>(
+        &self,
+        simd: S,
+        bias: u16,
+        block: impl Fn(usize) -> &'a [u16],
+    ) -> [S::u16s; SUMS] {
         let (reach, lanes) = (self.reach(), S::u16s::LEN);
-        let block = SUMS * lanes;
-        for x in (0..width).step_by(block) {
-            let mut sums = [S::u16s::splat(simd, self.bias() + (1 << (FRACTION_BITS - 1))); SUMS];
-            for (distance, &weight) in self.weights.iter().enumerate() {
-                let left = row[x + reach - distance..][..block].chunks_exact(lanes);
-                let right = row[x + reach + distance..][..block].chunks_exact(lanes);
-                for ((sum, left), right) in sums.iter_mut().zip(left).zip(right) {
-                    let pair = S::u16s::from_slice(simd, left) + S::u16s::from_slice(simd, right);
-                    *sum += weigh::<S>(pair, weight);
-                }
-            }
-            let output = output[x..][..block].chunks_exact_mut(2 * lanes);
-            for (sums, output) in sums.chunks_exact(2).zip(output) {
-                (sums[0] >> FRACTION_BITS).narrow(sums[1] >> FRACTION_BITS).store_slice(output);
+        let mut sums = [S::u16s::splat(simd, bias); SUMS];
+        for (distance, &weight) in self.weights.iter().enumerate() {
+            let before = block(reach - distance).chunks_exact(lanes);
+            let after = block(reach + distance).chunks_exact(lanes);
+            for ((sum, before), after) in sums.iter_mut().zip(before).zip(after) {
+                let pair = S::u16s::from_slice(simd, before) + S::u16s::from_slice(simd, after);
+                *sum += weigh::<S>(pair, weight);
             }
         }
+        sums
+    }
+}
+
+#[inline(always)]
+fn widen<S: Simd>(simd: S, pixels: &[u8], widened: &mut [u16]) {
+    let lanes = S::u16s::LEN;
+    for (pixels, widened) in pixels.chunks_exact(2 * lanes).zip(widened.chunks_exact_mut(2 * lanes))
+    {
+        let (low, high) = S::u8s::from_slice(simd, pixels).widen();
+        (low << FRACTION_BITS).store_slice(&mut widened[..lanes]);
+        (high << FRACTION_BITS).store_slice(&mut widened[lanes..]);
+    }
+}
+
+#[inline(always)]
+fn narrow<S: Simd>(sums: [S::u16s; SUMS], pixels: &mut [u8]) {
+    for (sums, pixels) in sums.chunks_exact(2).zip(pixels.chunks_exact_mut(S::u8s::LEN)) {
+        (sums[0] >> FRACTION_BITS).relaxed_narrow(sums[1] >> FRACTION_BITS).store_slice(pixels);
     }
 }
 
@@ -195,7 +254,6 @@ fearless_simd::kernel!(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::image::Dimensions;
     use crate::testing::grey::{assert_within, grey_images, mirrored, simd_levels};
     use crate::testing::oracle;
 

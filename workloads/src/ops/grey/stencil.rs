@@ -11,6 +11,8 @@ use crate::image::Image;
 
 /// Bytes in the widest vector.
 pub(super) const LANES: usize = 64;
+/// How far below the row in hand a strip is fetched. Processors do not foresee such jumps.
+pub(super) const ROWS_AHEAD: usize = 4;
 
 /// What lies outside an image.
 #[derive(Clone, Copy)]
@@ -22,6 +24,9 @@ pub(super) enum Border {
 
 /// Where `position` falls in `0..len` when the range is reflected about its ends.
 pub(super) fn mirror(position: isize, len: usize) -> usize {
+    if (position as usize) < len {
+        return position as usize;
+    }
     let period = (2 * len - 2).max(1);
     let phase = position.unsigned_abs() % period;
     phase.min(period - phase)
@@ -38,6 +43,27 @@ impl Strip {
     pub(super) fn cover(width: usize, span: usize, margin: usize) -> impl Iterator<Item = Self> {
         let step = span - 2 * margin;
         (0..width).step_by(step).map(move |x| Self { columns: x..width.min(x + step), margin })
+    }
+
+    /// As many pixels of row `y` as `spare` holds, from the start of the margin. They are copied
+    /// there only if they overhang the image.
+    #[inline(always)]
+    pub(super) fn read<'a>(
+        &self,
+        image: &'a Image<u8>,
+        y: isize,
+        border: Border,
+        spare: &'a mut [u8],
+    ) -> &'a [u8] {
+        if (0..image.height() as isize).contains(&y)
+            && let Some(first) = self.columns.start.checked_sub(self.margin)
+            && let Some(pixels) = image.row(y as usize)[first..].get(..spare.len())
+        {
+            self.prefetch(image, y as usize);
+            return pixels;
+        }
+        self.load(image, y, border, spare);
+        spare
     }
 
     /// Copies the strip's part of row `y`, margins included, to the start of `padded`.
@@ -73,18 +99,24 @@ impl Strip {
         image.row_mut(y)[self.columns.clone()].copy_from_slice(&pixels[..self.columns.len()]);
     }
 
-    /// Asks for the strip's pixels a little below row `y`. Processors do not foresee such jumps.
     #[inline(always)]
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     fn prefetch(&self, image: &Image<u8>, y: usize) {
-        #[cfg(target_arch = "x86_64")]
-        for x in (0..self.columns.len() + 2 * self.margin + LANES).step_by(LANES) {
-            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-            let offset = y.wrapping_add(4).wrapping_mul(image.width());
-            let row = image.pixels().as_ptr().wrapping_add(offset).wrapping_sub(self.margin);
-            // SAFETY: every x86-64 has the instruction, and it accepts any address.
-            unsafe { _mm_prefetch::<_MM_HINT_T1>(row.wrapping_add(self.columns.start + x).cast()) };
-        }
+        let row = y.wrapping_add(ROWS_AHEAD).wrapping_mul(image.width());
+        let first = row.wrapping_add(self.columns.start).wrapping_sub(self.margin);
+        prefetch(image.pixels(), first, self.columns.len() + 2 * self.margin + LANES);
+    }
+}
+
+/// Asks for `len` bytes from `offset` on, which may lie anywhere.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(super) fn prefetch(pixels: &[u8], offset: usize, len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for x in (0..len).step_by(LANES) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        let address = pixels.as_ptr().wrapping_add(offset).wrapping_add(x);
+        // SAFETY: every x86-64 has the instruction, and it accepts any address.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) };
     }
 }
 
