@@ -1,6 +1,6 @@
 //! The exact Euclidean distance transform, up to a limit.
 
-use fearless_simd::{Level, dispatch, mask8x64, mask16x32, prelude::*, u8x64, u16x32};
+use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64, u16x32};
 use fearless_simd_macros::simd;
 use hetra::devices::{DeviceError, Program, Queue, args};
 use hetra::{Buffer, Linear, OnDevice};
@@ -17,6 +17,9 @@ pub(super) static DISTANCE: Program =
 
 /// The pixels that a block of `distance.cl` takes.
 const TILE: [usize; 2] = [32, 128];
+
+/// Shorter distances have squares that fit in bytes, of which a vector holds twice as many.
+const NEAR: u8 = 16;
 
 /// Columns searched on each side between two tests of whether to go on.
 const STRIDE: usize = 4;
@@ -88,38 +91,69 @@ fn transform<S: Simd>(simd: S, mask: &Mask, limit: u8) -> Image<u16> {
     }
 
     running.fill([limit; 64]);
-    let margin = usize::from(limit).next_multiple_of(CHUNK);
     let farthest = u16::from(limit).pow(2);
-    let mut in_column = Buffer::<u16>::for_overwrite(words.width() * 64 + 2 * margin);
-    let in_column = &mut *in_column;
-    in_column.fill(farthest);
-    let mut list = vec![0; 2 * words.width()];
+    let is_far = limit > NEAR;
+    let mut near = vec![[u8::MAX; 64]; words.width() + 2];
+    let margin = usize::from(limit).next_multiple_of(CHUNK);
+    let mut far = Buffer::<u16>::for_overwrite(words.width() * 64 + 2 * margin);
+    let far = &mut *far;
+    far.fill(farthest);
+    let mut list = vec![0; words.width()];
     let mut squares = Image::for_overwrite(mask.dimensions());
     for (row, (words, downwards)) in squares.rows_mut().zip(words.rows().zip(downwards.rows())) {
-        let columns = in_column[margin..].as_chunks_mut::<64>().0.iter_mut().zip(&mut running);
-        for ((squares, upwards), (&word, downwards)) in columns.zip(words.iter().zip(downwards)) {
-            let (low, high) = step(upwards, word).min(*downwards).widen();
-            store(low * low, squares, 0);
-            store(high * high, squares, CHUNK);
+        let columns = near[1..].iter_mut().zip(far[margin..].as_chunks_mut::<64>().0);
+        let inputs = running.iter_mut().zip(words.iter().zip(downwards));
+        for ((near, far), (upwards, (&word, downwards))) in columns.zip(inputs) {
+            let distances = step(upwards, word).min(*downwards);
+            let table = u8x64::from_fn(simd, |lane| (lane as u8 % NEAR).pow(2));
+            let small = table.swizzle_dyn_within_blocks(distances.min(NEAR - 1));
+            distances.simd_lt(NEAR).select(small, u8x64::splat(simd, u8::MAX)).store_array(near);
+            if is_far {
+                let (low, high) = distances.widen();
+                store(low * low, far, 0);
+                store(high * high, far, CHUNK);
+            }
         }
-        in_column[margin + width..margin + words.len() * 64].fill(farthest);
+        near.as_flattened_mut()[64 + width..].fill(u8::MAX);
+        far[margin + width..margin + words.len() * 64].fill(farthest);
 
         row.fill(0);
-        let bits = |chunk: usize| (words[chunk / 2] >> (chunk % 2 * CHUNK)) as u32;
-        for &chunk in select(&mut list, 0..2 * words.len(), |chunk| bits(chunk) != 0) {
-            let x = chunk as usize * CHUNK;
-            let inside = mask16x32::from_bitmask(simd, bits(chunk as usize).into());
-            store(search_row(inside, &in_column[x..x + 2 * margin + CHUNK], margin), row, x);
+        for &column in select(&mut list, 0..words.len(), |column| words[column] != 0) {
+            let (column, word) = (column as usize, words[column as usize]);
+            let least = search_near(simd, near[column..][..3].as_flattened());
+            let least = mask8x64::from_bitmask(simd, word).select(least, u8x64::splat(simd, 0));
+            let (low, high) = least.widen();
+            for (x, least) in [(column * 64, low), (column * 64 + CHUNK, high)] {
+                let is_beyond = least.simd_eq(u16::from(u8::MAX));
+                let mut least = is_beyond.select(u16x32::splat(simd, farthest), least);
+                if is_far && is_beyond.any_true() {
+                    least = search_far(least, &far[x..x + 2 * margin + CHUNK], margin);
+                }
+                store(least, row, x.min(width));
+            }
         }
     }
     squares
 }
 
-/// The least of `dx² + in_column[centre + lane + dx]` over `dx`, for each lane that is `inside`.
+/// The least of `dx² + in_column[64 + lane + dx]` over `dx`, or 255 if that is less. No distance
+/// has that square, so it stands for [`NEAR`] or more.
 #[inline(always)]
-fn search_row<S: Simd>(inside: mask16x32<S>, in_column: &[u16], centre: usize) -> u16x32<S> {
-    let simd = inside.token();
-    let mut least = inside.select(load(simd, in_column, centre), u16x32::splat(simd, 0));
+fn search_near<S: Simd>(simd: S, in_column: &[u8]) -> u8x64<S> {
+    let load = |x: usize| u8x64::from_slice(simd, &in_column[x..x + 64]);
+    let mut least = load(64);
+    for dx in 1..NEAR {
+        let nearer = load(64 - usize::from(dx)).min(load(64 + usize::from(dx)));
+        least = least.min(nearer.saturating_add(dx * dx));
+    }
+    least
+}
+
+/// Lowers each lane to the least of `dx² + in_column[centre + lane + dx]` over `dx`.
+#[inline(always)]
+fn search_far<S: Simd>(least: u16x32<S>, in_column: &[u16], centre: usize) -> u16x32<S> {
+    let simd = least.token();
+    let mut least = least.min(load(simd, in_column, centre));
     let square = |dx: usize| (dx * dx).min(u16::MAX.into()) as u16;
     let mut first = 1;
     while least.simd_gt(square(first)).any_true() {
@@ -166,7 +200,7 @@ mod tests {
     fn matches_scipy() {
         let mut masks = masks::assorted();
         masks.push(Mask::from_fn(Dimensions::new(600, 530), |x, y| (x, y) != (290, 270)));
-        for limit in [32, 255] {
+        for limit in [15, 16, 17, 32, 255] {
             // SciPy invents a background pixel for a mask that has none.
             let lambda = format!(
                 "lambda mask: np.rint(np.minimum(\
