@@ -135,7 +135,7 @@ fn merge<S: Simd>(
                 }
                 // With no minor summit it joins only its highest neighbour, as every pixel does.
                 if shallow != 0 && apart != 0 {
-                    for cell in ones((saddle.joined(simd, shallow, limits) & apart).into()) {
+                    for cell in ones(saddle.joined(simd, apart, shallow, limits).into()) {
                         parents[find_root(parents, basin_of[cell])] = own as u32;
                     }
                 }

@@ -45,12 +45,23 @@ impl<'a> Saddle<'a> {
         (0..9).fold(0, |set, cell| set | u16::from(self.ranks[cell] > self.ranks[OWN_CELL]) << cell)
     }
 
-    /// The neighbours that it joins. Only those in `shallow` can be on a minor summit.
+    /// Which of the neighbours in `apart` it joins. Only those in `shallow` can be on a minor summit.
     #[inline(always)]
-    pub(super) fn joined<S: Simd>(&self, simd: S, shallow: u16, limits: Watershed) -> u16 {
+    pub(super) fn joined<S: Simd>(
+        &self,
+        simd: S,
+        apart: u16,
+        shallow: u16,
+        limits: Watershed,
+    ) -> u16 {
         let window = Window::new(simd, self.around, self.level(), limits);
         let (mut unknown, mut minor) = (shallow, 0);
-        while let Some(cell) = ones(unknown.into()).next() {
+        while apart & !minor != 0 {
+            let highest_major = self.highest(self.higher() & !minor);
+            let wanted = if unknown & apart != 0 { apart } else { highest_major };
+            let Some(cell) = ones((unknown & wanted).into()).next() else {
+                return apart & (minor | highest_major);
+            };
             let (summit, cells) = window.explore(cell);
             let is_minor = match summit {
                 Summit::Overhanging => self.is_minor(cell, limits),
@@ -59,11 +70,15 @@ impl<'a> Saddle<'a> {
             minor |= if is_minor { cells } else { 0 };
             unknown &= !cells;
         }
-        let major = self.higher() & !minor;
-        let rank_if_major = |cell: usize| self.ranks[cell] * u32::from(major >> cell & 1);
-        let highest = (0..9).map(rank_if_major).fold(0, u32::max);
+        apart
+    }
+
+    /// The highest of some neighbours, as a set.
+    #[inline(always)]
+    fn highest(&self, set: u16) -> u16 {
+        let ranks = (0..9).map(|cell| self.ranks[cell] * u32::from(set >> cell & 1));
         // The order is its own inverse.
-        minor | major & 1 << ROW_ORDER[8 - (highest & 15) as usize]
+        1 << ROW_ORDER[8 - (ranks.fold(0, u32::max) & 15) as usize]
     }
 
     /// Explores a summit a pixel at a time, however far it spreads.
