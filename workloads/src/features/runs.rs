@@ -6,6 +6,7 @@ use fearless_simd_macros::simd;
 use hetra::Buffer;
 
 use crate::image::Image;
+use crate::mask::{GUESSED_ONES, list_ones};
 
 /// A run whose row is known from its place in the list.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -48,7 +49,7 @@ fn encode<S: Simd>(simd: S, labels: &Image<u32>) -> LabelledRuns {
     let mut runs = Buffer::<LabelledRun>::for_overwrite((area / 32).max(width));
     let mut count = 0;
     let mut row_ends = Vec::with_capacity(labels.height());
-    let mut bounds = vec![0; width + 2 + GUESSED_CHANGES];
+    let mut bounds = vec![0; width + 2 + GUESSED_ONES];
     for row in labels.rows() {
         if count + width > runs.len() {
             let mut larger = Buffer::for_overwrite((runs.len() * 8).min(area));
@@ -67,10 +68,6 @@ fn encode<S: Simd>(simd: S, labels: &Image<u32>) -> LabelledRuns {
     LabelledRuns { runs, row_ends }
 }
 
-/// This many changes of label in 64 pixels are stored whether they exist or not, which costs less
-/// than a branch that cannot be predicted.
-const GUESSED_CHANGES: usize = 6;
-
 /// Column 0, each column whose label differs from the one before, and the width.
 #[simd]
 fn split_row<'a, S: Simd>(simd: S, row: &[u32], bounds: &'a mut [u16]) -> &'a [u16] {
@@ -83,16 +80,8 @@ fn split_row<'a, S: Simd>(simd: S, row: &[u32], bounds: &'a mut [u16]) -> &'a [u
             let left = u32x16::from_slice(simd, &before[lane..][..16]);
             changes |= here.simd_ne(left).to_bitmask() << lane;
         }
-        let found = changes.count_ones() as usize;
-        let mut store = |bound: &mut u16| {
-            *bound = (index as u32 * 64 + 1 + changes.trailing_zeros()) as u16;
-            changes &= changes.wrapping_sub(1);
-        };
-        bounds[count..][..GUESSED_CHANGES].iter_mut().for_each(&mut store);
-        if found > GUESSED_CHANGES {
-            bounds[count..][GUESSED_CHANGES..found].iter_mut().for_each(store);
-        }
-        count += found;
+        let column = |bit| (index as u32 * 64 + 1 + bit) as u16;
+        count += list_ones(changes, &mut bounds[count..], column);
     }
     for x in row.len() - rest.len()..row.len() {
         bounds[count] = x as u16;

@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 use hetra::Buffer;
 
 use super::segments::{Segments, find_root};
-use crate::mask::{Mask, ones};
+use crate::mask::{GUESSED_ONES, Mask, list_ones, ones};
 
 /// Which pixels count as touching.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,9 +58,15 @@ fn connect<S: Simd>(_: S, mask: &Mask, connectivity: Connectivity) -> Components
                 | lower_starts.bits & reach(upper, carries[0]);
             carries = [upper >> 63, lower >> 63];
             for bit in ones(contacts) {
-                let a = find_root(parents, upper_starts.segment_at(bit));
-                let b = find_root(parents, lower_starts.segment_at(bit));
-                parents[a.max(b)] = a.min(b) as u32;
+                let (above, run) = (upper_starts.segment_at(bit), lower_starts.segment_at(bit));
+                let (ancestor, parent) = (parents[parents[above] as usize], parents[run]);
+                // Most contacts are a run's first, and need no roots.
+                if (parent as usize == run) | (parent == ancestor) {
+                    parents[run] = ancestor;
+                } else {
+                    let (a, b) = (find_root(parents, above), find_root(parents, run));
+                    parents[a.max(b)] = a.min(b) as u32;
+                }
             }
         }
     }
@@ -74,6 +80,24 @@ fn connect<S: Simd>(_: S, mask: &Mask, connectivity: Connectivity) -> Components
         count += u32::from(parent == run);
     }
     Components { runs, of_run, count: count as usize }
+}
+
+/// The start and the end of each run. Dispatched for the bit-counting instructions.
+#[simd]
+fn bounds_of<S: Simd>(_: S, mask: &Mask, runs: usize) -> Buffer<u32> {
+    let mut bounds = Buffer::for_overwrite(2 * runs + GUESSED_ONES);
+    let (slots, mut filled) = (&mut *bounds, 0);
+    for row in mask.words().rows() {
+        let mut carry = 0;
+        for (column, &word) in row.iter().enumerate() {
+            let changes = word ^ (word << 1 | carry);
+            filled += list_ones(changes, &mut slots[filled..], |bit| column as u32 * 64 + bit);
+            carry = word >> 63;
+        }
+        slots[filled] = (row.len() * 64) as u32;
+        filled += carry as usize;
+    }
+    bounds
 }
 
 /// The pixels `start..end` of row `y`, which are part of `component`.
@@ -94,21 +118,8 @@ pub(super) struct Shapes {
 impl Shapes {
     pub(super) fn new(mask: &Mask, connectivity: Connectivity) -> Self {
         let components = Components::new(mask, connectivity);
-        // The spare element lets a row write its end whether or not a run reaches it.
-        let mut bounds = Buffer::for_overwrite(2 * components.runs.count + 1);
-        let (slots, mut filled) = (&mut *bounds, 0);
-        for row in mask.words().rows() {
-            let mut carry = 0;
-            for (column, &word) in row.iter().enumerate() {
-                for bit in ones(word ^ (word << 1 | carry)) {
-                    slots[filled] = (column * 64 + bit) as u32;
-                    filled += 1;
-                }
-                carry = word >> 63;
-            }
-            slots[filled] = (row.len() * 64) as u32;
-            filled += carry as usize;
-        }
+        let runs = components.runs.count;
+        let bounds = dispatch!(Level::new(), simd => bounds_of(simd, mask, runs));
         Self { components, bounds }
     }
 
