@@ -3,7 +3,7 @@
 use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*, u16x32, u32x16};
 use fearless_simd_macros::simd;
 use hetra::devices::{DeviceError, Program, Queue, args};
-use hetra::{Linear, OnDevice};
+use hetra::{Buffer, Linear, OnDevice};
 
 use super::chunks::{CHUNK, RecentRows, load, select, store};
 use super::device::{over_tiles, sides};
@@ -16,6 +16,11 @@ pub(super) static SMOOTH_DISTANCE: Program =
 
 /// The pixels that a block of `smooth_distance.cl` takes.
 const TILE: [usize; 2] = [64, 32];
+
+/// The chunks that are smoothed together.
+const CHUNKS: usize = 2;
+/// Their pixels, which are those of a mask word.
+const BLOCK: usize = CHUNKS * CHUNK;
 
 /// A pass's weights sum to one, with this many bits of fraction.
 const WEIGHT_BITS: u32 = 8;
@@ -95,17 +100,18 @@ impl SmoothDistance {
 fn smooth<S: Simd>(simd: S, squares: &Image<u16>, weights: &[u16]) -> Image<u16> {
     let (size, reach) = (squares.dimensions(), weights.len() - 1);
     let mut roots = RecentRows::new(size, reach);
-    let mut blurred = vec![0; RecentRows::stride(size)];
-    let mut list = vec![0; size.width.div_ceil(CHUNK)];
-    let chunks = || (CHUNK..CHUNK + size.width).step_by(CHUNK);
-    let occupied = |row: &[u16], x: usize| load(simd, row, x).simd_ne(0).any_true();
+    let blurred = &mut *Buffer::zeroed(RecentRows::stride(size));
+    let mut list = vec![0; size.width.div_ceil(BLOCK)];
+    let blocks = || (CHUNK..CHUNK + size.width).step_by(BLOCK);
     let mut heights = Image::for_overwrite(size);
 
     for newest in 0..size.height + reach {
         if newest < size.height {
             let row = roots.insert(newest, squares.row(newest));
-            for &x in select(&mut list, chunks(), |x| occupied(row, x)) {
-                store(root(load(simd, row, x as usize)), row, x as usize);
+            for &x in select(&mut list, blocks(), |x| is_occupied(simd, row, x)) {
+                for chunk in row[x as usize..][..BLOCK].as_chunks_mut().0 {
+                    root(u16x32::load_array_ref(simd, chunk)).store_array(chunk);
+                }
             }
         }
         let Some(y) = newest.checked_sub(reach) else { continue };
@@ -115,23 +121,35 @@ fn smooth<S: Simd>(simd: S, squares: &Image<u16>, weights: &[u16]) -> Image<u16>
         }
         let centre = rows[0][0];
 
-        let is_read = |x| occupied(centre, x - reach) | occupied(centre, x + reach);
-        for &x in select(&mut list, chunks(), is_read) {
+        let is_read =
+            |x| is_occupied(simd, centre, x - reach) | is_occupied(simd, centre, x + reach);
+        for &x in select(&mut list, blocks(), is_read) {
             let x = x as usize;
-            let pair = |dy: usize| load(simd, rows[dy][0], x) + load(simd, rows[dy][1], x);
-            store(convolve(weights, load(simd, centre, x), pair), &mut blurred, x);
+            let means = convolve(simd, weights, |dy| [&rows[dy][0][x..], &rows[dy][1][x..]]);
+            for (mean, chunk) in means.iter().zip(blurred[x..][..BLOCK].as_chunks_mut().0) {
+                mean.store_array(chunk);
+            }
         }
         let row = heights.row_mut(y);
         row.fill(0);
-        for &x in select(&mut list, chunks(), |x| occupied(centre, x)) {
+        for &x in select(&mut list, blocks(), |x| is_occupied(simd, centre, x)) {
             let x = x as usize;
-            let pair = |dx| load(simd, &blurred, x - dx) + load(simd, &blurred, x + dx);
-            let height = convolve(weights, load(simd, &blurred, x), pair).max(1);
-            let inside = load(simd, centre, x).simd_ne(0);
-            store(inside.select(height, u16x32::splat(simd, 0)), row, x - CHUNK);
+            let means = convolve(simd, weights, |dx| [&blurred[x - dx..], &blurred[x + dx..]]);
+            for (mean, x) in means.iter().zip((x..).step_by(CHUNK)) {
+                let inside = load(simd, centre, x).simd_ne(0);
+                let height = inside.select(mean.max(1), u16x32::splat(simd, 0));
+                store(height, row, (x - CHUNK).min(size.width));
+            }
         }
     }
     heights
+}
+
+/// Whether the block at `x` holds anything but zeros.
+#[inline(always)]
+fn is_occupied<S: Simd>(simd: S, row: &[u16], x: usize) -> bool {
+    let block = &row[x..x + BLOCK];
+    (load(simd, block, 0) | load(simd, block, CHUNK)).simd_ne(0).any_true()
 }
 
 /// Square roots in height units, which fit 15 bits. Below 2²⁴, truncating an `f32` root is exact.
@@ -146,23 +164,35 @@ fn root<S: Simd>(squares: u16x32<S>) -> u16x32<S> {
     sixteenths(low).relaxed_narrow(sixteenths(high)) * (SmoothDistance::UNITS_PER_PIXEL / 16)
 }
 
-/// The rounded, weighted mean. `pair(offset)` is the sum of the two values at that offset.
+/// The rounded, weighted means of a block. `pair(offset)` starts with the blocks at that offset.
 #[inline(always)]
-fn convolve<S: Simd>(
+fn convolve<'a, S: Simd>(
+    simd: S,
     weights: &[u16],
-    centre: u16x32<S>,
-    pair: impl Fn(usize) -> u16x32<S>,
-) -> u16x32<S> {
+    pair: impl Fn(usize) -> [&'a [u16]; 2],
+) -> [u16x32<S>; CHUNKS] {
     // Summing the high bytes apart avoids the need for wider lanes.
-    let (mut high, mut whole) = ((centre >> WEIGHT_BITS) * weights[0], centre * weights[0]);
-    for (offset, &weight) in weights.iter().enumerate().skip(1) {
-        let values = pair(offset);
-        high += (values >> WEIGHT_BITS) * weight;
-        whole += values * weight;
+    let [mut high, mut whole] = [[u16x32::splat(simd, 0); CHUNKS]; 2];
+    let centre = &pair(0)[0][..BLOCK];
+    for chunk in 0..CHUNKS {
+        let values = load(simd, centre, chunk * CHUNK);
+        (high[chunk], whole[chunk]) = ((values >> WEIGHT_BITS) * weights[0], values * weights[0]);
     }
-    // `whole` has wrapped, but the low bytes' share of it is less than 2¹⁶ and so is intact.
-    let low = whole - (high << WEIGHT_BITS);
-    high + ((low + (1 << (WEIGHT_BITS - 1))) >> WEIGHT_BITS)
+    for (offset, &weight) in weights.iter().enumerate().skip(1) {
+        let [before, after] = pair(offset);
+        let (before, after) = (&before[..BLOCK], &after[..BLOCK]);
+        for chunk in 0..CHUNKS {
+            let values = load(simd, before, chunk * CHUNK) + load(simd, after, chunk * CHUNK);
+            high[chunk] += (values >> WEIGHT_BITS) * weight;
+            whole[chunk] += values * weight;
+        }
+    }
+    for (high, whole) in high.iter_mut().zip(whole) {
+        // `whole` has wrapped, but the low bytes' share of it is less than 2¹⁶ and so is intact.
+        let low = whole - (*high << WEIGHT_BITS);
+        *high += (low + (1 << (WEIGHT_BITS - 1))) >> WEIGHT_BITS;
+    }
+    high
 }
 
 #[cfg(test)]
