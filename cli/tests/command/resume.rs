@@ -64,7 +64,7 @@ fn no_change_reuses_saved_work() {
         ("true", "--fresh", 0),
         ("sed -i s/gradient\\\"\\ }/slope\\\"\\ }/ mine.toml", "", 0),
         (rewrite, "", 0),
-        (other_program, "", 0),
+        (other_program, "", 16),
     ] {
         run_out_of_space(&desk, "--pipeline mine.toml");
         desk.succeed(&format!("{change} && {RUN} --pipeline mine.toml {flags}"));

@@ -14,8 +14,7 @@ use std::time::Instant;
 use hetra::Runtime;
 pub use listing::SkipReason;
 use parking_lot::{Mutex, MutexGuard};
-pub(super) use shares::Need;
-use shares::Shares;
+pub(super) use shares::{Need, Share, Shares};
 
 use super::job::Job;
 use super::naming::Naming;

@@ -16,6 +16,7 @@ impl Job<'_> {
         if self.analysis.fingerprint(self.slide.path()) != self.fingerprint {
             return Err(AnalysisError::Changed(self.slide.path().to_owned()));
         }
+        self.folder.lock_again()?;
         self.record.files = self.files_still_good();
         self.record.files.extend(self.folder.staged_files()?);
         self.record.seconds = self.started.elapsed().as_secs_f64();

@@ -62,6 +62,20 @@ pub enum AnalysisError {
         /// The folder.
         folder: PathBuf,
     },
+    /// Another run has used the folder since a shared analysis began.
+    #[error("{}: another run has taken {} over, or its `.hetra` was removed", input.display(), folder.display())]
+    TakenOver {
+        /// The slide.
+        input: PathBuf,
+        /// The folder.
+        folder: PathBuf,
+    },
+    /// A process that shares the analysis has stalled with the folder locked.
+    #[error("{}: a process that has stopped holds this folder's lock", .0.display())]
+    Stalled(PathBuf),
+    /// A shared analysis has ended elsewhere, or been cancelled.
+    #[error("{}: its results are no longer wanted", .0.display())]
+    Withdrawn(PathBuf),
     /// The slide's file changed during the run.
     #[error("{}: the file changed while it was being analysed; run the command again", .0.display())]
     Changed(PathBuf),

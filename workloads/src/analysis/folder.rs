@@ -4,7 +4,7 @@
 //!
 //! | Name | Content |
 //! |---|---|
-//! | `lock` | Locked by the run that writes here. It holds the [`identity`] of that run's input |
+//! | `lock` | Locked by the run that writes here. It holds the [`identity`] of that run's input, and any [ticket](shared) |
 //! | `parts/FINGERPRINT/` | A [`BlockStore`](crate::output::BlockStore) |
 //! | `staging/` | The new results while they are written |
 //! | `ready/` | The same once they are complete, until they have moved up |
@@ -12,6 +12,7 @@
 //! | `previous/` | The earlier results of another region, while they are gathered to be kept |
 
 mod replace;
+mod shared;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
@@ -22,10 +23,12 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 use twox_hash::XxHash64;
 
 use super::AnalysisError;
 use super::record::RUN_FILE;
+use super::station::Order;
 use crate::output::{Format, OutputError};
 
 const WORK: &str = ".hetra";
@@ -33,12 +36,15 @@ const LOCK: &str = "lock";
 const PARTS: &str = "parts";
 const STAGING: &str = "staging";
 
+const REMOVAL_TRIES: usize = 10;
+
 /// What `run.json` and the lock say of who owns what.
 #[derive(Default, Serialize, Deserialize)]
 struct Claim {
     input_id: String,
     region: Option<[usize; 4]>,
     files: BTreeMap<String, u64>,
+    ticket: Option<String>,
 }
 
 /// The name by which an input owns a folder. It is a hash, since a link may be there to hide the
@@ -62,36 +68,47 @@ pub(super) fn owner(folder: &Path) -> Option<String> {
 }
 
 pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    let file = path.is_file().then(|| File::open(path))?.ok()?;
+    let file = path.symlink_metadata().ok()?.is_file().then(|| File::open(path))?.ok()?;
     serde_json::from_reader(io::BufReader::new(file)).ok()
 }
 
-/// A folder that no other run can use. Dropping it removes all that a later run has no use for.
-pub(super) struct Folder {
+/// A folder that no other run can use. Dropping it while it is locked removes all that a later run has no use for.
+pub(super) struct Folder<'a> {
     results: PathBuf,
     work: PathBuf,
     lock: Option<File>,
+    /// Present if the work is [shared].
+    order: Option<&'a Order<'a>>,
+    own_staging: Option<TempDir>,
+    /// Whether the work begins here, and not in another attempt at the same order.
+    is_new: bool,
 }
 
-impl Folder {
+impl<'a> Folder<'a> {
+    fn new(path: &Path, lock: Option<File>, order: Option<&'a Order<'a>>) -> Self {
+        let (results, work) = (path.to_owned(), path.join(WORK));
+        Self { results, work, lock, order, own_staging: None, is_new: false }
+    }
+
     pub(super) fn claim(path: &Path, input: &Path) -> Result<Self, AnalysisError> {
         let failed = |cause| OutputError::from_io(path, cause);
         let (work, input_id) = (path.join(WORK), identity(input));
         let busy = || AnalysisError::Busy { input: input.into(), folder: path.to_owned() };
         let lock = lock(&work).map_err(failed)?.ok_or_else(busy)?;
-        let mut folder = Self { results: path.to_owned(), work, lock: Some(lock) };
+        let mut folder = Self::new(path, Some(lock), None);
         folder.finish_replacing()?;
         // Another input's run may have come and gone since this folder was chosen.
         if owner(path).is_some_and(|owner| owner != input_id) {
             return Err(busy());
         }
-        folder.begin(input_id).map_err(failed)?;
+        folder.begin(&Claim { input_id, ..Claim::default() }).map_err(failed)?;
         Ok(folder)
     }
 
-    fn begin(&mut self, input_id: String) -> io::Result<()> {
-        let claim = serde_json::to_vec(&Claim { input_id, ..Claim::default() })?;
-        let lock = self.lock.as_mut().expect("it is held until the drop");
+    fn begin(&mut self, claim: &Claim) -> io::Result<()> {
+        self.is_new = true;
+        let claim = serde_json::to_vec(claim)?;
+        let lock = self.lock.as_mut().expect("the caller has taken it");
         lock.write_all(&claim)?;
         lock.set_len(claim.len() as u64)?;
         remove_tree(&self.staging())?;
@@ -105,7 +122,7 @@ impl Folder {
 
     /// Where to write the new results, and scratch files without a name.
     pub(super) fn staging(&self) -> PathBuf {
-        self.work.join(STAGING)
+        self.own_staging.as_ref().map_or_else(|| self.work.join(STAGING), |own| own.path().into())
     }
 
     pub(super) fn parts(&self, fingerprint: u64) -> PathBuf {
@@ -115,7 +132,8 @@ impl Folder {
     /// Makes a place for parts, and returns whether some may be there. Those of other work go.
     pub(super) fn open_parts(&self, fingerprint: u64, reuse: bool) -> Result<bool, OutputError> {
         let parts = self.parts(fingerprint);
-        if reuse && parts.is_dir() {
+        // Without the lock, the place was made when the folder was taken.
+        if self.lock.is_none() || reuse && parts.is_dir() {
             return Ok(true);
         }
         self.discard_parts()?;
@@ -129,10 +147,13 @@ impl Folder {
     }
 }
 
-impl Drop for Folder {
+impl Drop for Folder<'_> {
     fn drop(&mut self) {
+        if self.lock.is_none() {
+            return;
+        }
         // Removing a folder fails, as it should, if it holds anything.
-        let _ = remove_tree(&self.staging());
+        let _ = remove_tree(&self.work.join(STAGING));
         let parts = self.work.join(PARTS);
         for store in fs::read_dir(&parts).into_iter().flatten().flatten() {
             let _ = fs::remove_dir(store.path());
@@ -162,7 +183,12 @@ fn lock(work: &Path) -> io::Result<Option<File>> {
 }
 
 fn remove_tree(path: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(path) {
+    // A process that has woken late may still add a file or two.
+    let is_refilled = |removed: &io::Result<()>| {
+        removed.as_ref().is_err_and(|error| error.kind() == ErrorKind::DirectoryNotEmpty)
+    };
+    let mut tries = std::iter::repeat_with(|| fs::remove_dir_all(path)).take(REMOVAL_TRIES);
+    match tries.find(|removed| !is_refilled(removed)).unwrap_or(Err(ErrorKind::DirectoryNotEmpty.into())) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         other => other,
     }

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::catalog::{Context, Glass, Reaches};
 use crate::image::{Rect, Tile};
-use crate::output::BlockStore;
+use crate::output::{Block, BlockStore};
 use crate::recipe::{RecipeError, Settings, TILE, Values};
 use crate::slide::Slide;
 
@@ -40,13 +40,14 @@ pub(super) struct Job<'a> {
     /// Present if the objects are given.
     pub(super) census: Option<Census>,
     pub(super) blocks: Arc<BlockStore>,
-    pub(super) folder: Folder,
+    pub(super) folder: Folder<'a>,
     /// The part of the slide to analyse.
     pub(super) region: Rect,
     pub(super) fingerprint: u64,
     /// Filled in as the run goes. Its parameters gain the prepared values.
     pub(super) record: RunRecord,
     pub(super) trace: Option<Trace>,
+    pub(super) keeps_trace: bool,
     pub(super) started: Instant,
 }
 
@@ -63,6 +64,17 @@ impl<'a> Job<'a> {
         runtime: &'a Runtime,
         input: &Path,
         folder: &Path,
+    ) -> Result<Self, AnalysisError> {
+        Self::open_with(analysis, runtime, input, folder, || Folder::claim(folder, input))
+    }
+
+    /// `enter` is called only once the slide is known to be readable.
+    pub(super) fn open_with(
+        analysis: &'a Analysis,
+        runtime: &'a Runtime,
+        input: &Path,
+        folder: &Path,
+        enter: impl FnOnce() -> Result<Folder<'a>, AnalysisError>,
     ) -> Result<Self, AnalysisError> {
         let started = Instant::now();
         if !Analysis::TILE_SIDES.contains(&analysis.tile) {
@@ -106,7 +118,7 @@ impl<'a> Job<'a> {
             devices: DeviceRecord::all(runtime),
             ..RunRecord::default()
         };
-        let folder = Folder::claim(folder, input)?;
+        let folder = enter()?;
         let blocks = Arc::new(BlockStore::new(folder.parts(fingerprint), fingerprint));
         let slide = Arc::new(slide.with_scratch_folder(folder.staging()));
         let census = Census::open(analysis, &slide, &folder.staging())?;
@@ -122,6 +134,7 @@ impl<'a> Job<'a> {
             fingerprint,
             record,
             trace: None,
+            keeps_trace: true,
             started,
         })
     }
@@ -168,15 +181,20 @@ impl<'a> Job<'a> {
 
     fn need_of_tiles(&self, values: &Values) -> Result<Need, AnalysisError> {
         let (tiling, stage) = self.plan_tiles(values)?;
-        let places = tiling.count().min(self.runtime.window());
-        let bytes = stage.pipeline.host_bytes(&tiling.largest()).saturating_mul(places as u64);
         let (cache, limit) = (self.cache_bytes(), self.runtime.memory());
         let most = tiling.tiles().map(|tile| stage.pipeline.host_bytes(&tile)).max();
         let needed = most.unwrap_or(0).saturating_add(cache);
         if needed > limit {
             return Err(AnalysisError::Memory { path: self.slide.path().into(), needed, limit });
         }
-        Ok(Need { places, bytes: bytes.max(LEAST_SHARE_BYTES).saturating_add(cache) })
+        Ok(self.need(tiling, &stage, tiling.count()))
+    }
+
+    /// What so many tiles need to run at full speed.
+    pub(super) fn need(&self, tiling: Tiling, stage: &Stage<Tile, Block>, tiles: usize) -> Need {
+        let places = tiles.min(self.runtime.window());
+        let bytes = stage.pipeline.host_bytes(&tiling.largest()).saturating_mul(places as u64);
+        Need { places, bytes: bytes.max(LEAST_SHARE_BYTES).saturating_add(self.cache_bytes()) }
     }
 
     /// Reads the settings at one place in the pipeline.
@@ -256,7 +274,7 @@ impl<'a> Job<'a> {
         self.record.add(&report);
         let window = self.runtime.window();
         self.record.stages.push(StageRecord { name: name.into(), seconds, items, window, steps });
-        if let Some(later) = report.trace {
+        if let Some(later) = report.trace.filter(|_| self.keeps_trace) {
             self.trace.get_or_insert_default().append(later);
         }
     }

@@ -23,9 +23,11 @@ mod naming;
 mod prepare;
 mod record;
 mod resume;
+pub mod station;
 mod survey;
 mod tiles;
 mod tiling;
+mod wire;
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -75,15 +77,20 @@ pub struct Outcome {
 }
 
 /// A pipeline, and the settings with which to apply it to slides.
-#[derive(Clone)]
+///
+/// It serialises with its pipeline's text and without its catalog.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 #[must_use]
 pub struct Analysis {
     recipe: Recipe,
+    #[serde(skip)]
     catalog: Catalog,
     tile: usize,
+    #[serde(with = "wire::exact")]
     mpp: Option<f64>,
     formats: BTreeSet<Format>,
     region: Option<Rect>,
+    #[serde(serialize_with = "wire::absolute")]
     labels: Option<PathBuf>,
     fresh: bool,
 }
@@ -144,6 +151,11 @@ impl Analysis {
     pub fn labels(mut self, file: impl Into<PathBuf>) -> Self {
         self.recipe.take_given_labels();
         Self { labels: Some(file.into()), ..self }
+    }
+
+    /// The file of labels, if they are [given](Self::labels).
+    pub fn label_file(&self) -> Option<&Path> {
+        self.labels.as_deref()
     }
 
     /// Sets whether to do everything again, whatever earlier runs have saved or finished.

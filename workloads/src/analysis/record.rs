@@ -48,7 +48,7 @@ pub struct RunRecord {
     pub glass_tiles: usize,
     /// How many of them an earlier run had finished. Its tasks and time are not counted here.
     pub resumed_tiles: usize,
-    /// Stands for the slide's file, the settings and the program.
+    /// Stands for the slide's file, the settings and the [build](crate::catalog::Build).
     pub fingerprint: String,
     /// The other files of this result, and their lengths in bytes.
     pub files: BTreeMap<String, u64>,
@@ -62,6 +62,12 @@ pub struct RunRecord {
     pub tasks: BTreeMap<String, BTreeMap<String, u64>>,
     /// The devices, the CPU first.
     pub devices: Vec<DeviceRecord>,
+    /// On a cluster, how many tiles each node did.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub nodes: BTreeMap<String, usize>,
+    /// On a cluster, the job and the slide's place in it, as `JOB.N`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<String>,
     /// Device faults that moved work elsewhere.
     pub faults: Vec<String>,
     /// The stages, which run one after another. The rest of `seconds` is serial.

@@ -6,7 +6,6 @@ use hetra::{Data, Linear, Operation, PipelineBuilder};
 
 use super::AnalysisError;
 use super::job::{Job, describe};
-use super::tiling::Tiling;
 use crate::image::Rect;
 use crate::output::Part;
 
@@ -27,11 +26,17 @@ impl Data for Saved {
 impl Data for Part {}
 
 impl Job<'_> {
-    /// What there is of each tile.
-    pub(super) fn resume(&mut self, tiling: Tiling) -> Result<Vec<Part>, AnalysisError> {
+    /// What there is of the tile that owns each core.
+    pub(super) fn resume(&mut self, cores: impl ExactSizeIterator<Item = Rect>) -> Result<Vec<Part>, AnalysisError> {
         let began = Instant::now();
-        let mut parts = vec![Part::Missing; tiling.count()];
+        let mut parts = vec![Part::Missing; cores.len()];
         if !self.folder.open_parts(self.fingerprint, !self.analysis.fresh)? {
+            return Ok(parts);
+        }
+        let saved = Vec::from_iter(cores.enumerate().filter_map(|(index, core)| {
+            Some(Saved { index, core, bytes: self.blocks.saved_bytes(core)? })
+        }));
+        if saved.is_empty() {
             return Ok(parts);
         }
         let store = self.blocks.clone();
@@ -43,14 +48,9 @@ impl Job<'_> {
         let part = graph.add(&restore, graph.input());
         let pipeline = graph.build(part);
 
-        let saved = tiling.tiles().enumerate().filter_map(|(index, tile)| {
-            Some(Saved { index, core: tile.core, bytes: self.blocks.saved_bytes(tile.core)? })
-        });
-        let saved = Vec::from_iter(saved);
         for (part, saved) in self.runtime.stream(&pipeline, saved.iter().copied()).zip(&saved) {
             parts[saved.index] = part.map_or(Part::Missing, |part| *part);
         }
-        self.record.resumed_tiles = parts.iter().filter(|&&part| part != Part::Missing).count();
         self.end_stage(
             "resume",
             began,

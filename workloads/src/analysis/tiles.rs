@@ -1,5 +1,6 @@
 //! The tile stage: each tile becomes a saved block of rows.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use super::assemble::EarlyFiles;
@@ -15,13 +16,17 @@ use crate::recipe::{RecipeError, Settings, Values};
 const LARGEST_HALO: usize = (Select::MAX_SIDE - *Analysis::TILE_SIDES.end()) / 2;
 
 impl Job<'_> {
+    /// The tiles, without their halo.
+    pub(super) fn cores(&self) -> Tiling {
+        let whole = Tiling::whole(self.slide.dimensions(), self.analysis.tile, 0);
+        Tiling { region: self.region, ..whole }
+    }
+
     pub(super) fn plan_tiles(
         &self,
         values: &Values,
     ) -> Result<(Tiling, Stage<Tile, Block>), RecipeError> {
-        let Analysis { recipe, tile, .. } = self.analysis;
-        let cores =
-            Tiling { region: self.region, ..Tiling::whole(self.slide.dimensions(), *tile, 0) };
+        let (recipe, cores) = (&self.analysis.recipe, self.cores());
         let (stated, glass) = self.settings("[tiles]", recipe.tiling(), values, |settings| {
             let stated = settings.optional_whole_length("halo")?.map(|halo| halo as usize);
             let glass = |settings: &mut Settings| Glass::new(settings, cores.tile(0).core);
@@ -48,20 +53,35 @@ impl Job<'_> {
         progress: &mut impl FnMut(Progress),
     ) -> Result<Vec<Block>, AnalysisError> {
         let (tiling, stage) = self.plan_tiles(&self.record.parameters)?;
-        let mut parts = self.resume(tiling)?;
-        parts.iter().enumerate().for_each(|(index, &part)| early.offer(index, part));
-        let began = Instant::now();
-        let (total, resumed) = (tiling.count(), self.record.resumed_tiles);
-        progress(Progress::Tiles { done: resumed, total });
+        let total = tiling.count();
+        let mut progress = |done| progress(Progress::Tiles { done, total });
+        let parts = self.analyse_range(tiling, stage, 0..total, early, &mut progress)?;
+        Ok(self.count_parts(tiling, &parts))
+    }
 
-        let missing = Vec::from_iter((0..total).filter(|&index| parts[index] == Part::Missing));
-        let tiles = missing.iter().map(|&index| tiling.tile(index));
-        let stream = self.runtime.stream(&stage.pipeline, tiles);
+    /// The part of each of these tiles. `progress` hears how many are done.
+    pub(super) fn analyse_range(
+        &mut self,
+        tiling: Tiling,
+        stage: Stage<Tile, Block>,
+        range: Range<usize>,
+        early: &mut EarlyFiles,
+        progress: &mut impl FnMut(usize),
+    ) -> Result<Vec<Part>, AnalysisError> {
+        let tile = |place: usize| tiling.tile(range.start + place);
+        let mut parts = self.resume(range.clone().map(|index| tiling.tile(index).core))?;
+        parts.iter().enumerate().for_each(|(place, &part)| early.offer(place, part));
+        let began = Instant::now();
+        let missing = Vec::from_iter((0..parts.len()).filter(|&at| parts[at] == Part::Missing));
+        let resumed = parts.len() - missing.len();
+        progress(resumed);
+
+        let stream = self.runtime.stream(&stage.pipeline, missing.iter().copied().map(tile));
         let stream = stream.leaving(self.cache_bytes()).unordered();
         for ((position, outcome), done) in stream.zip(resumed + 1..) {
-            let index = missing[position];
-            let core = tiling.tile(index).core;
-            parts[index] = match outcome {
+            let place = missing[position];
+            let core = tile(place).core;
+            parts[place] = match outcome {
                 Ok(block) => Part::Block(*block),
                 Err(hetra::Error::Skipped { .. }) => {
                     self.blocks.save_glass(core)?;
@@ -69,14 +89,19 @@ impl Job<'_> {
                 }
                 Err(error) => return Err(self.failure(Some(core), error)),
             };
-            early.offer(index, parts[index]);
-            progress(Progress::Tiles { done, total });
+            early.offer(place, parts[place]);
+            progress(done);
         }
-        let block = |part| if let Part::Block(block) = part { Some(block) } else { None };
-        let blocks = Vec::from_iter(parts.into_iter().filter_map(block));
-        (self.record.halo, self.record.tiles) = (tiling.halo, total);
-        self.record.glass_tiles = total - blocks.len();
+        self.record.resumed_tiles = resumed;
         self.end_stage("tiles", began, missing.len(), stage.steps);
-        Ok(blocks)
+        Ok(parts)
+    }
+
+    /// Records what became of all the tiles, and returns their blocks.
+    pub(super) fn count_parts(&mut self, tiling: Tiling, parts: &[Part]) -> Vec<Block> {
+        let blocks = Vec::from_iter(parts.iter().filter_map(|part| part.block()));
+        (self.record.halo, self.record.tiles) = (tiling.halo, parts.len());
+        self.record.glass_tiles = parts.len() - blocks.len();
+        blocks
     }
 }

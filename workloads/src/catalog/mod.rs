@@ -1,6 +1,7 @@
 //! The operations that pipeline files can name.
 
 mod binary;
+mod build;
 mod combine;
 mod given;
 mod grey;
@@ -17,8 +18,11 @@ use std::sync::Arc;
 use hetra::{AnyOperation, BoxError, DataType, Linear};
 
 use crate::output::BlockStore;
-use crate::recipe::Settings;
+use crate::recipe::{Recipe, Settings};
 use crate::slide::Slide;
+use build::Additions;
+pub use build::Build;
+pub(crate) use build::hash;
 pub(crate) use given::GivenLabels;
 pub use measure::Statistics;
 pub use reach::Reach;
@@ -75,12 +79,13 @@ type Factory = Arc<dyn Fn(&mut Settings, &Context) -> Built + Send + Sync>;
 #[derive(Clone)]
 pub struct Catalog {
     factories: BTreeMap<String, Factory>,
+    additions: Additions,
 }
 
 impl Default for Catalog {
     /// The built-in operations.
     fn default() -> Self {
-        let mut catalog = Self { factories: BTreeMap::new() };
+        let mut catalog = Self { factories: BTreeMap::new(), additions: Additions::default() };
         for register in [
             slide::register,
             grey::register,
@@ -93,12 +98,15 @@ impl Default for Catalog {
         ] {
             register(&mut catalog);
         }
-        catalog
+        Self { additions: Additions::default(), ..catalog }
     }
 }
 
 impl Catalog {
     /// Adds an operation, or replaces the one of that name.
+    ///
+    /// Work that needs it is shared only with the very same program, unless it is given a
+    /// [version](Self::set_version).
     pub fn register<O: Into<AnyOperation>>(
         &mut self,
         name: &str,
@@ -106,7 +114,37 @@ impl Catalog {
     ) {
         let factory =
             move |settings: &mut Settings, context: &Context| Ok(build(settings, context)?.into());
-        self.factories.insert(name.to_owned(), Arc::new(factory));
+        let is_known = self.factories.insert(name.to_owned(), Arc::new(factory)).is_some();
+        let was_added = self.additions.versions.insert(name.to_owned(), None).is_some();
+        self.additions.replaces_built_in |= is_known && !was_added;
+    }
+
+    /// Promises that every program with this version of a [registered](Self::register) operation
+    /// gives the same results by it. They may then share a cluster's job, or resume each other's run.
+    ///
+    /// # Panics
+    ///
+    /// If no operation of that name has been registered.
+    pub fn set_version(&mut self, name: &str, version: &str) {
+        let stated = self.additions.versions.get_mut(name).expect("the operation is registered");
+        *stated = Some(version.to_owned());
+    }
+
+    /// The builds whose work this catalog can do: its own, and that of the built-in operations
+    /// alone if it has them all.
+    pub fn builds(&self) -> Vec<Build> {
+        let Additions { versions, replaces_built_in } = &self.additions;
+        let is_superset = !versions.is_empty() && !replaces_built_in;
+        let built_in = is_superset.then(|| Additions::default().build());
+        [self.additions.build()].into_iter().chain(built_in).collect()
+    }
+
+    pub(crate) fn build_for(&self, recipe: &Recipe) -> Build {
+        let Additions { versions, replaces_built_in } = &self.additions;
+        match *replaces_built_in || recipe.operations().any(|name| versions.contains_key(name)) {
+            true => self.additions.build(),
+            false => Additions::default().build(),
+        }
     }
 
     pub(crate) fn build(&self, name: &str, settings: &mut Settings, context: &Context) -> Built {

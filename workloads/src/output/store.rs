@@ -58,6 +58,13 @@ pub enum Part {
     Missing,
 }
 
+impl Part {
+    /// The findings, if it has some.
+    pub fn block(self) -> Option<Block> {
+        if let Self::Block(block) = self { Some(block) } else { None }
+    }
+}
+
 /// A folder of parts, saved and loaded from any thread.
 #[derive(Debug)]
 pub struct BlockStore {
@@ -86,7 +93,9 @@ impl BlockStore {
 
     /// The length of a tile's part, intact or not, if it has one.
     pub fn saved_bytes(&self, core: Rect) -> Option<usize> {
-        Some(self.path(core).metadata().ok()?.len() as usize)
+        // A link is no part, and is replaced unread.
+        let file = self.path(core).symlink_metadata().ok()?;
+        file.is_file().then_some(file.len() as usize)
     }
 
     /// Reads a tile's part in full, to see whether it is intact.
@@ -143,6 +152,7 @@ impl BlockStore {
 
     /// A part whose header is right, with that header.
     fn read(&self, core: Rect) -> io::Result<Vec<u8>> {
+        self.saved_bytes(core).ok_or(io::ErrorKind::NotFound)?;
         let bytes = fs::read(self.path(core))?;
         let header = self.header(core, bytes.len().saturating_sub(HEADER_BYTES));
         bytes.starts_with(&header).then_some(bytes).ok_or(io::Error::other(DecodeError::Damaged))

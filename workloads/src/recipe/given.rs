@@ -17,6 +17,7 @@ impl Recipe {
     /// Whatever only served to find objects then drops out, as any step does that nothing reads. A
     /// pipeline whose objects do not come from an `objects` step is left as it is.
     pub(crate) fn take_given_labels(&mut self) {
+        self.source.takes_given_labels = true;
         let last = self.final_step().to_owned();
         let steps = &mut self.file.tiles.steps;
         let Some([objects, _outlines]) = steps[&last].inputs.first_chunk().cloned() else { return };

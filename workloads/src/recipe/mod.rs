@@ -9,6 +9,7 @@ mod file;
 mod given;
 mod graph;
 mod settings;
+mod source;
 #[cfg(test)]
 mod tests;
 mod units;
@@ -23,6 +24,7 @@ pub use settings::Settings;
 pub use units::{Area, Length};
 
 use file::RecipeFile;
+use source::Source;
 
 /// Slide-wide values and parameters, by name.
 pub type Values = BTreeMap<String, toml::Value>;
@@ -38,8 +40,10 @@ pub(crate) const TILE: &str = "tile";
 /// A pipeline file whose names all resolve and that has no cycle.
 ///
 /// Its operations, with their settings and types, are checked when it meets a slide.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(into = "Source", try_from = "Source")]
 pub struct Recipe {
+    source: Source,
     name: String,
     file: RecipeFile,
 }
@@ -78,7 +82,7 @@ impl Recipe {
     /// Reads a file's text. `name` stands for it in errors and records.
     pub fn parse(name: &str, text: &str) -> Result<Self, RecipeError> {
         let file = RecipeFile::parse(text).map_err(|cause| RecipeError::new(name, cause))?;
-        let recipe = Self { name: name.to_owned(), file };
+        let recipe = Self { source: Source::new(name, text), name: name.to_owned(), file };
         recipe.check_graph()?;
         recipe.check_choices()?;
         Ok(recipe)
@@ -98,6 +102,7 @@ impl Recipe {
     ///
     /// `value` is written as in TOML, except that text needs no quotes and a list no brackets.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), SetError> {
+        let change = (name.to_owned(), value.to_owned());
         let list = value.contains(',').then(|| format!("[{value}]").parse().ok()).flatten();
         let value = value.parse().ok().or(list).unwrap_or_else(|| value.into());
         let refuse = |cause| SetError(RecipeError::new(&self.name, cause));
@@ -109,7 +114,14 @@ impl Recipe {
             return Err(refuse(format!("it has no parameter `{name}`, only {known}")));
         }
         parameters.insert(name.to_owned(), value);
+        self.source.changes.push(change);
         Ok(())
+    }
+
+    /// The operations that its steps name.
+    pub(crate) fn operations(&self) -> impl Iterator<Item = &str> {
+        let RecipeFile { prepare, tiles, .. } = &self.file;
+        prepare.steps.values().chain(tiles.steps.values()).map(|step| step.op.as_str())
     }
 
     /// The `[prepare]` table's own settings.

@@ -163,6 +163,15 @@ impl Slide {
         }
     }
 
+    /// Whether a window can be read without unpacking much more of the image.
+    pub(crate) fn has_small_tiles(&self) -> bool {
+        match &self.picture {
+            Picture::Colour(pixels) => matches!(pixels.store, pixels::Store::Cached(_)),
+            Picture::Grey { pixels, .. } => matches!(pixels.store, pixels::Store::Cached(_)),
+            Picture::Channels => false,
+        }
+    }
+
     fn grey(&self) -> Result<(&Pixels<u32>, usize), SlideError> {
         let Picture::Grey { pixels, bits } = &self.picture else {
             let need = "the pipeline needs one grey channel, and the image has colours, \

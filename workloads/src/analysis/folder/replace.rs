@@ -20,7 +20,7 @@ const READY: &str = "ready";
 const REPLACED: &str = "replaced.json";
 const PREVIOUS: &str = "previous";
 
-impl Folder {
+impl Folder<'_> {
     /// The names and lengths of the new files.
     pub(in crate::analysis) fn staged_files(&self) -> Result<BTreeMap<String, u64>, OutputError> {
         list(&self.staging()).map_err(|cause| OutputError::from_io(&self.staging(), cause))
