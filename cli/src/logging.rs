@@ -2,15 +2,18 @@
 
 use std::io::{IsTerminal, Write};
 
+use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::progress;
 
-/// Shows warnings, or whatever `HETRA_LOG` asks for, such as `debug` or `hetra=trace`.
+/// Shows warnings and a node's news, or whatever `HETRA_LOG` asks for, such as `debug` or `hetra=trace`.
 pub(crate) fn start() {
     let asked = std::env::var("HETRA_LOG").ok().and_then(|filter| filter.parse().ok());
-    let filter = asked.unwrap_or_else(|| Targets::new().with_default(tracing::Level::WARN));
+    let usual =
+        Targets::new().with_default(Level::WARN).with_target("hetra_cluster::node", Level::INFO);
+    let filter = asked.unwrap_or(usual);
     let lines = tracing_subscriber::fmt::layer()
         .without_time()
         .with_target(false)

@@ -1,6 +1,7 @@
 //! The `hetra` command.
 
 mod calibrate;
+mod cluster;
 mod demo;
 mod devices;
 mod logging;
@@ -39,6 +40,14 @@ enum Command {
     /// With no workload, runs the experiment of Teodoro et al.: fcfs, heft, padas and pams on a
     /// microscopy pipeline, at errors from 0 to 1, with learning off.
     Sim(sim::Args),
+    /// Serve a cluster's jobs on this machine's devices, until SIGTERM or Ctrl-C
+    Node(cluster::node::Args),
+    /// Queue slides for a cluster's nodes, and print the job's name
+    Submit(cluster::submit::Args),
+    /// Show a cluster's jobs, nodes and failures
+    Status(cluster::status::Args),
+    /// Stop jobs. Finished results and saved tiles stay
+    Cancel(cluster::cancel::Args),
 }
 
 fn main() -> ExitCode {
@@ -51,6 +60,10 @@ fn main() -> ExitCode {
         Command::Devices(args) => devices::main(&args),
         Command::Calibrate(args) => calibrate::main(args),
         Command::Sim(args) => sim::main(&args),
+        Command::Node(args) => cluster::node::main(&args),
+        Command::Submit(args) => cluster::submit::main(&args),
+        Command::Status(args) => cluster::status::main(&args),
+        Command::Cancel(args) => cluster::cancel::main(&args),
     };
     outcome.unwrap_or_else(|error| match error.downcast::<clap::Error>() {
         Ok(usage) => usage.exit(),

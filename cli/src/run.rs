@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use hetra::Trace;
-use hetra_workloads::analysis::{AnalysisError, Batch, Event, Outcome};
+use hetra_workloads::analysis::{Analysis, AnalysisError, Batch, Event, Outcome};
 
 use crate::options::{AnalysisOptions, RuntimeOptions};
 use crate::progress::{BARS, Bars};
@@ -41,18 +41,28 @@ pub(crate) fn main(Args { inputs, out, options }: Args) -> Result<ExitCode> {
     Ok(if all_finished { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+/// What to compute, and on which slides. Notes the files that are left out.
+pub(crate) fn gather(
+    inputs: &[PathBuf],
+    out: &Path,
+    options: &AnalysisOptions,
+) -> Result<(Analysis, Batch)> {
+    let analysis = options.analysis()?;
+    let batch = Batch::new(inputs, out);
+    if options.labels.is_some() && batch.inputs().len() > 1 {
+        return Err(wrong_usage("--labels holds the objects of one slide, so give one input"));
+    }
+    summary::skipped(batch.skipped()).iter().for_each(|line| logging::note(line));
+    Ok((analysis, batch))
+}
+
 /// Analyses and reports each slide, and returns its outcome if it finished. A bad slide fails alone.
 pub(crate) fn analyse(
     inputs: &[PathBuf],
     out: &Path,
     options: &Options,
 ) -> Result<Vec<Option<Outcome>>> {
-    let analysis = options.analysis.analysis()?;
-    let batch = Batch::new(inputs, out);
-    if options.analysis.labels.is_some() && batch.inputs().len() > 1 {
-        return Err(wrong_usage("--labels holds the objects of one slide, so give one input"));
-    }
-    summary::skipped(batch.skipped()).iter().for_each(|line| logging::note(line));
+    let (analysis, batch) = gather(inputs, out, &options.analysis)?;
     let runtime = options.runtime.start()?;
     let trace_file = options.runtime.trace_file()?;
 

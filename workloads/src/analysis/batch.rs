@@ -100,6 +100,12 @@ impl Batch {
         &self.inputs
     }
 
+    /// The folder for the results of the slide at this place in [`inputs`](Self::inputs), or why
+    /// that input gives no slides.
+    pub fn folder(&self, index: usize) -> Result<&Path, AnalysisError> {
+        self.folders[index].as_deref().map_err(|bad| bad.error(self.inputs[index].clone()))
+    }
+
     /// What was left out, and why.
     pub fn skipped(&self) -> &[(PathBuf, SkipReason)] {
         &self.skipped
@@ -173,8 +179,7 @@ impl Crew<'_> {
         progress: &impl Fn(Progress),
     ) -> Result<Outcome, AnalysisError> {
         self.shares.wait_for_a_place();
-        let (input, folder) = (&self.batch.inputs[index], &self.batch.folders[index]);
-        let folder = folder.as_ref().map_err(|bad| bad.error(input.clone()))?;
+        let (input, folder) = (&self.batch.inputs[index], self.batch.folder(index)?);
         let mut job = Job::open(self.analysis, self.runtime, input, folder)?;
         if !alone
             && !self.analysis.fresh

@@ -188,7 +188,10 @@ fn remove_tree(path: &Path) -> io::Result<()> {
         removed.as_ref().is_err_and(|error| error.kind() == ErrorKind::DirectoryNotEmpty)
     };
     let mut tries = std::iter::repeat_with(|| fs::remove_dir_all(path)).take(REMOVAL_TRIES);
-    match tries.find(|removed| !is_refilled(removed)).unwrap_or(Err(ErrorKind::DirectoryNotEmpty.into())) {
+    match tries
+        .find(|removed| !is_refilled(removed))
+        .unwrap_or(Err(ErrorKind::DirectoryNotEmpty.into()))
+    {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         other => other,
     }

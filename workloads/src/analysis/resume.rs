@@ -27,7 +27,10 @@ impl Data for Part {}
 
 impl Job<'_> {
     /// What there is of the tile that owns each core.
-    pub(super) fn resume(&mut self, cores: impl ExactSizeIterator<Item = Rect>) -> Result<Vec<Part>, AnalysisError> {
+    pub(super) fn resume(
+        &mut self,
+        cores: impl ExactSizeIterator<Item = Rect>,
+    ) -> Result<Vec<Part>, AnalysisError> {
         let began = Instant::now();
         let mut parts = vec![Part::Missing; cores.len()];
         if !self.folder.open_parts(self.fingerprint, !self.analysis.fresh)? {

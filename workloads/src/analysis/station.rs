@@ -219,7 +219,8 @@ impl<'a> Station<'a> {
 
     fn start(&self, order: &Order, job: &mut Job, need: Need) -> Share<'_> {
         let _turn = self.turn.lock();
-        let share = self.shares.take(if order.is_retry { Need { bytes: u64::MAX, ..need } } else { need });
+        let share =
+            self.shares.take(if order.is_retry { Need { bytes: u64::MAX, ..need } } else { need });
         (order.on_start)();
         job.runtime.set_memory(share.bytes());
         share

@@ -26,7 +26,8 @@ pub(super) struct Additions {
 impl Additions {
     pub(super) fn build(&self) -> Build {
         let versions = self.versions.iter();
-        let versions = versions.map(|(name, stated)| (name, stated.as_ref().ok_or_else(|| &*PROGRAM)));
+        let versions =
+            versions.map(|(name, stated)| (name, stated.as_ref().ok_or_else(|| &*PROGRAM)));
         Build(hash(&(env!("HETRA_SOURCE_HASH"), Vec::from_iter(versions))))
     }
 }

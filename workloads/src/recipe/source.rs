@@ -16,7 +16,12 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn new(name: &str, text: &str) -> Self {
-        Self { name: name.into(), text: text.into(), changes: Vec::new(), takes_given_labels: false }
+        Self {
+            name: name.into(),
+            text: text.into(),
+            changes: Vec::new(),
+            takes_given_labels: false,
+        }
     }
 }
 

@@ -128,7 +128,8 @@ impl<'a> Folder<'a> {
         fs::create_dir_all(&staging)?;
         // The umask narrows these, as for any new folder.
         let permissions = Permissions::from_mode(0o777);
-        self.own_staging = Some(tempfile::Builder::new().permissions(permissions).tempdir_in(staging)?);
+        self.own_staging =
+            Some(tempfile::Builder::new().permissions(permissions).tempdir_in(staging)?);
         Ok(())
     }
 }

@@ -78,12 +78,17 @@ fn add_device(total: &mut DeviceRecord, device: &DeviceRecord) {
 fn add_stage(total: &mut StageRecord, stage: &StageRecord) {
     total.seconds += stage.seconds;
     total.items += stage.items;
-    merge(&mut total.steps, &stage.steps, |step| &step.name, |total, step| {
-        for (device, usage) in &step.devices {
-            let total = total.devices.entry(device.clone());
-            total.and_modify(|total| add_usage(total, usage)).or_insert_with(|| usage.clone());
-        }
-    });
+    merge(
+        &mut total.steps,
+        &stage.steps,
+        |step| &step.name,
+        |total, step| {
+            for (device, usage) in &step.devices {
+                let total = total.devices.entry(device.clone());
+                total.and_modify(|total| add_usage(total, usage)).or_insert_with(|| usage.clone());
+            }
+        },
+    );
 }
 
 fn add_usage(total: &mut StepUsage, usage: &StepUsage) {
