@@ -1,0 +1,56 @@
+//! Jobs and runs that name the same folder never mix their results.
+
+use crate::{BIG, Site, until};
+
+#[test]
+fn a_second_job_is_refused_while_the_first_is_open_and_resumes_it_after_a_cancel() {
+    let site = Site::new();
+    let sleeper = site.node("sleeper");
+    let first = site.begin_big();
+    sleeper.signal("STOP");
+    // This node cannot assemble the first job, whose lease it makes very long.
+    let _other = site.node_with("other", "--lease 60");
+    let second = site.succeed(&format!("hetra submit {BIG} --out out"));
+    until(|| site.log("other").contains("another run is using"));
+    site.succeed(&format!("hetra cancel {second}"));
+
+    assert_eq!(site.succeed(&format!("hetra cancel {first}")), format!("{first}: 1 slides cancelled"));
+    assert_eq!(site.ended(&first)["state"], "cancelled");
+    site.succeed(&format!("hetra submit {BIG} --out out --wait"));
+    assert!(site.record("out/big")["resumed_tiles"].as_u64() > Some(5));
+    sleeper.signal("CONT");
+    ["sleeper", "other"].into_iter().for_each(|name| site.wait_until_idle(name));
+    site.check_big();
+
+    site.succeed(&format!("hetra cancel --forget {first}"));
+    site.fail(&format!("hetra status {first}"), "there is no job");
+}
+
+#[test]
+fn a_cancelled_node_that_wakes_does_not_replace_later_results() {
+    let site = Site::new();
+    let sleeper = site.node("sleeper");
+    // In one task, which would go on to publish.
+    let job = site.succeed("hetra submit big.tif --tile 768 --mpp 0.4 --out out");
+    until(|| site.path("out/big/.hetra/parts").exists() && site.succeed("flock -n out/big/.hetra/lock echo free; true") == "free");
+    sleeper.signal("STOP");
+    site.succeed(&format!("hetra cancel {job}; hetra run {BIG} --out out"));
+    sleeper.signal("CONT");
+    site.wait_until_idle("sleeper");
+    site.check_big();
+}
+
+#[test]
+fn a_run_takes_a_jobs_saved_tiles_over_and_the_job_says_so() {
+    let site = Site::new();
+    let sleeper = site.node("sleeper");
+    let job = site.begin_big();
+    sleeper.signal("STOP");
+    site.succeed(&format!("hetra run {BIG} --out out"));
+    assert!(site.record("out/big")["resumed_tiles"].as_u64() >= Some(5));
+    sleeper.signal("CONT");
+    let reason = site.ended(&job)["failures"][0]["reason"].to_string();
+    assert!(reason.contains("another run has taken"), "{reason}");
+    site.wait_until_idle("sleeper");
+    site.check_big();
+}
