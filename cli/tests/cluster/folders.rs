@@ -14,7 +14,10 @@ fn a_second_job_is_refused_while_the_first_is_open_and_resumes_it_after_a_cancel
     until(|| site.log("other").contains("another run is using"));
     site.succeed(&format!("hetra cancel {second}"));
 
-    assert_eq!(site.succeed(&format!("hetra cancel {first}")), format!("{first}: 1 slides cancelled"));
+    assert_eq!(
+        site.succeed(&format!("hetra cancel {first}")),
+        format!("{first}: 1 slides cancelled")
+    );
     assert_eq!(site.ended(&first)["state"], "cancelled");
     site.succeed(&format!("hetra submit {BIG} --out out --wait"));
     assert!(site.record("out/big")["resumed_tiles"].as_u64() > Some(5));
@@ -32,7 +35,10 @@ fn a_cancelled_node_that_wakes_does_not_replace_later_results() {
     let sleeper = site.node("sleeper");
     // In one task, which would go on to publish.
     let job = site.succeed("hetra submit big.tif --tile 768 --mpp 0.4 --out out");
-    until(|| site.path("out/big/.hetra/parts").exists() && site.succeed("flock -n out/big/.hetra/lock echo free; true") == "free");
+    until(|| {
+        site.path("out/big/.hetra/parts").exists()
+            && site.succeed("flock -n out/big/.hetra/lock echo free; true") == "free"
+    });
     sleeper.signal("STOP");
     site.succeed(&format!("hetra cancel {job}; hetra run {BIG} --out out"));
     sleeper.signal("CONT");

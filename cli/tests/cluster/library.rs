@@ -36,9 +36,10 @@ fn catalog(version: &str, failures: &Arc<AtomicUsize>) -> Catalog {
 
 fn submit(site: &Site, cluster: &Cluster, catalog: Catalog, out: &str) -> JobId {
     let text = include_str!("../../../workloads/pipelines/nuclei.toml");
-    let recipe = Recipe::parse("mine", &text.replace(r#"op = "outline""#, r#"op = "trace""#)).unwrap();
+    let recipe =
+        Recipe::parse("mine", &text.replace(r#"op = "outline""#, r#"op = "trace""#)).unwrap();
     let analysis = Analysis::new(recipe).catalog(catalog).tile(128).formats([Format::Csv]);
-    let batch = Batch::new([site.path("bad.tif"), site.path("big.tif")], site.path(out)).unwrap();
+    let batch = Batch::new([site.path("bad.tif"), site.path("big.tif")], site.path(out));
     cluster.submit(&analysis, &batch).unwrap()
 }
 
@@ -59,16 +60,21 @@ fn a_node_takes_only_jobs_whose_results_it_would_match_and_gives_up_on_a_bad_blo
 
     let _plain = site.node("plain");
     let outdated = submit(&site, &cluster, catalog("1", &failures), "outdated");
-    let (current, mut states) = (submit(&site, &cluster, catalog("2", &failures), "out"), [None, None]);
+    let (current, mut states) =
+        (submit(&site, &cluster, catalog("2", &failures), "out"), [None, None]);
     cluster.wait(current, |index, slide| states[index] = Some(slide.state.clone())).unwrap();
-    let [Some(State::Failed { reason }), Some(State::Finished { .. })] = &states else { panic!("{states:?}") };
+    let [Some(State::Failed { reason }), Some(State::Finished { .. })] = &states else {
+        panic!("{states:?}")
+    };
     assert!(reason.contains("x = 128, y = 256") && reason.contains("a bad tile"), "{reason}");
     assert_eq!(failures.load(Ordering::Relaxed), 5);
     site.check_big();
     assert_eq!(site.record("out/big")["nodes"], serde_json::json!({"mine": 144}));
 
     let status = &cluster.status(Some(outdated)).unwrap().jobs[0];
-    assert!((status.state, status.nodes) == (JobState::Waiting, 0) && !site.path("outdated").exists());
+    assert!(
+        (status.state, status.nodes) == (JobState::Waiting, 0) && !site.path("outdated").exists()
+    );
     node.drain();
     server.join().unwrap().unwrap();
 }

@@ -82,7 +82,8 @@ impl Site {
     /// A shell command line in which `hetra` is the program under test, and knows the broker.
     fn command(&self, line: &str) -> Command {
         let program = Path::new(env!("CARGO_BIN_EXE_hetra"));
-        let path = format!("{}:{}", program.parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path =
+            format!("{}:{}", program.parent().unwrap().display(), std::env::var("PATH").unwrap());
         let mut shell = Command::new("sh");
         shell.args(["-c", line]).current_dir(self.path("")).env("PATH", path);
         shell.env("REPOSITORY", Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap());
@@ -92,7 +93,8 @@ impl Site {
 
     /// Runs a command line that must end with this status, and returns its output and its errors.
     fn expect(&self, status: i32, line: &str) -> [String; 2] {
-        let output = self.command("timeout 120 sh -c \"$LINE\"").env("LINE", line).output().unwrap();
+        let output =
+            self.command("timeout 120 sh -c \"$LINE\"").env("LINE", line).output().unwrap();
         let texts = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
         assert_eq!(output.status.code(), Some(status), "{line}: {texts:?}");
         texts
@@ -169,7 +171,9 @@ impl Site {
     }
 
     fn parts(&self) -> Vec<PathBuf> {
-        let inside = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let inside = |folder: PathBuf| {
+            folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+        };
         let files = inside(self.path("out/big/.hetra/parts")).flat_map(inside);
         files.filter(|path| !path.file_name().unwrap().to_string_lossy().starts_with('.')).collect()
     }

@@ -33,7 +33,10 @@ fn nothing_outside_the_roots_is_touched() {
     let jobs = cases.map(|(flags, _)| site.succeed(&format!("hetra submit {flags}")));
     for (job, (flags, expected)) in jobs.iter().zip(cases) {
         let status = site.ended(job);
-        assert!(status["failures"][0]["reason"].to_string().contains(expected), "{flags}: {status}");
+        assert!(
+            status["failures"][0]["reason"].to_string().contains(expected),
+            "{flags}: {status}"
+        );
     }
     site.succeed("hetra submit small.tif --out e --wait && test ! -L e/small/objects.parquet");
     assert_eq!(site.succeed(listing), before);
@@ -66,7 +69,12 @@ fn malformed_messages_are_dropped_and_counted() {
     until(|| site.get("node", "/metrics").contains("\nhetra_failed_tries_total 5\n"));
     let log = site.log("node");
     assert!(log.matches("malformed message").count() == 5 && log.contains("of version 2"), "{log}");
-    site.succeed("hetra submit big.tif --region 0,0,9,9 --tile 64 --out out --wait && hetra status");
-    assert!(log.contains("http://127.0.0.1:") && site.get("node", "/health").starts_with("HTTP/1.1 200"));
+    site.succeed(
+        "hetra submit big.tif --region 0,0,9,9 --tile 64 --out out --wait && hetra status",
+    );
+    assert!(
+        log.contains("http://127.0.0.1:")
+            && site.get("node", "/health").starts_with("HTTP/1.1 200")
+    );
     assert!(site.get("node", "/metrics").contains("\nhetra_tiles_total 1\n"));
 }

@@ -19,7 +19,10 @@ fn one_node_and_three_give_the_bytes_of_a_run_and_a_bad_slide_fails_alone() {
         assert!(errors.contains("cut.tif: ") && errors.contains("empty: no slide"), "{errors}");
         for slide in ["a", "b", "c"] {
             let [run, ours] = ["run", out].map(|out| format!("{out}/{slide}"));
-            assert!(site.files(&ours) == site.files(&run) && site.files(&ours).len() == 4, "{ours}");
+            assert!(
+                site.files(&ours) == site.files(&run) && site.files(&ours).len() == 4,
+                "{ours}"
+            );
             let (run, ours) = (site.record(&run), site.record(&ours));
             for key in ["fingerprint", "objects", "parameters", "tiles", "glass_tiles", "halo"] {
                 assert_eq!(ours[key], run[key], "{key}");
@@ -36,7 +39,10 @@ fn one_node_and_three_give_the_bytes_of_a_run_and_a_bad_slide_fails_alone() {
 
     let (status, table) = (site.status(""), site.succeed("hetra status"));
     let job = &status["jobs"][0];
-    assert!(job["state"] == "failed" && job["finished"] == 3 && job["tiles"] == 25 + 4 + 1, "{job}");
+    assert!(
+        job["state"] == "failed" && job["finished"] == 3 && job["tiles"] == 25 + 4 + 1,
+        "{job}"
+    );
     assert_eq!(status["nodes"][2]["devices"][0], "cpu:1");
     assert!(["3/5", "node2", "cut.tif: "].iter().all(|text| table.contains(text)), "{table}");
 }
@@ -63,7 +69,9 @@ fn every_flag_travels_with_the_job_even_with_more_nodes_than_work() {
     site.succeed("rm ../mine.toml");
     let _nodes = ["a", "b", "c", "d"].map(|name| site.node(name));
     jobs.iter().for_each(|job| assert_eq!(site.ended(job)["state"], "finished"));
-    site.succeed("diff -r -x run.json -x report.html run out && grep -q slope_ out/big/objects.csv");
+    site.succeed(
+        "diff -r -x run.json -x report.html run out && grep -q slope_ out/big/objects.csv",
+    );
 
     let printed = site.succeed("hetra submit small.tif --out alone --wait --json");
     assert_eq!(printed.parse::<serde_json::Value>().unwrap()[0]["tiles"], 1);
@@ -89,5 +97,8 @@ fn a_job_outlives_its_submitter_and_takes_nodes_as_they_come_and_go() {
     let _late = site.node_with("late", "--lease 3600");
     assert_eq!(site.ended(&job)["state"], "finished");
     site.check_big();
-    assert_eq!(site.record("out/big")["nodes"], serde_json::json!({"first": tiles, "late": 144 - tiles}));
+    assert_eq!(
+        site.record("out/big")["nodes"],
+        serde_json::json!({"first": tiles, "late": 144 - tiles})
+    );
 }

@@ -142,9 +142,15 @@ impl<'a> Station<'a> {
         let tiles = tiles.start.min(tiling.count())..tiles.end.min(tiling.count());
         let need = job.need(tiling, &stage, tiles.len());
         let mut share = self.start(order, &mut job, need);
-        let parts = job.analyse_range(tiling, stage, tiles.clone(), &mut EarlyFiles::default(), &mut |done| {
-            share.keep_places(tiles.len() - done);
-        })?;
+        let parts = job.analyse_range(
+            tiling,
+            stage,
+            tiles.clone(),
+            &mut EarlyFiles::default(),
+            &mut |done| {
+                share.keep_places(tiles.len() - done);
+            },
+        )?;
         let sizes = |part: &Part| part.block().map(|block| (block.rows, block.bytes));
         let effort = Effort::new(&self.name, tiles.len(), job.record);
         Ok(Piece { first_tile: tiles.start, blocks: parts.iter().map(sizes).collect(), effort })
