@@ -5,10 +5,11 @@ use crate::{BIG, Site, until};
 #[test]
 fn a_second_job_is_refused_while_the_first_is_open_and_resumes_it_after_a_cancel() {
     let site = Site::new();
-    let sleeper = site.node("sleeper");
+    let sleeper = site.node_with("sleeper", "--lease 60");
     let first = site.begin_big();
     sleeper.signal("STOP");
-    // This node cannot assemble the first job, whose lease it makes very long.
+    // The first job cannot end meanwhile. Its node's waiting pulls must expire, or they take the second.
+    std::thread::sleep(std::time::Duration::from_millis(1500));
     let _other = site.node_with("other", "--lease 60");
     let second = site.succeed(&format!("hetra submit {BIG} --out out"));
     until(|| site.log("other").contains("another run is using"));

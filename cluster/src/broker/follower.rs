@@ -13,8 +13,8 @@ use super::Broker;
 use crate::Error;
 use crate::message::decode;
 
-/// After this much silence the consumer is made anew, in case that the broker has lost it.
-const QUIET: Duration = Duration::from_secs(3);
+/// After this much silence the consumer is made anew, in case the broker has lost it.
+const QUIET: Duration = Duration::from_secs(2);
 
 pub(crate) struct Follower<'a> {
     broker: &'a Broker,
@@ -62,13 +62,14 @@ impl<'a> Follower<'a> {
     /// All that is stored now.
     pub(crate) async fn stored(mut self) -> Result<Vec<Record>, Error> {
         let mut records = Vec::new();
-        loop {
-            self.open().await?;
-            if self.pending == 0 {
-                return Ok(records);
-            }
+        self.open().await?;
+        // The broker's running count may never reach 0 if messages are replaced meanwhile.
+        let count = self.pending;
+        while self.pending > 0 && (records.len() as u64) < count {
             records.extend(self.next().await?);
+            self.open().await?;
         }
+        Ok(records)
     }
 
     /// The next message, or none after a few seconds without one.
