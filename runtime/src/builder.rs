@@ -77,7 +77,8 @@ impl Builder {
     /// container has.
     ///
     /// A task that reads no other's result, and [declares](crate::Operation::output_bytes) its
-    /// output, waits while results fill half of this, unless nothing else can run.
+    /// output, waits while results fill half of this. Whenever nothing else can run, such tasks may
+    /// fill half of what is left.
     pub fn memory(self, bytes: u64) -> Self {
         Self { memory: Some(bytes), ..self }
     }

@@ -87,6 +87,19 @@ fn results_that_the_caller_keeps_may_exceed_the_budget() {
 }
 
 #[test]
+fn loads_still_run_side_by_side_once_kept_results_fill_half_of_the_budget() {
+    let (runtime, census) = (on("cpu:3").memory(20 * BLOCK).build().unwrap(), Arc::default());
+    let kept: Vec<_> = (0..11).map(|_| runtime.submit(&load(&census), ())).collect();
+    runtime.wait_until_idle().unwrap();
+    let barrier = std::sync::Barrier::new(3);
+    let meet = Operation::new("meet", move || barrier.wait().is_leader());
+    let meet = meet.output_bytes(Linear::fixed(BLOCK as f64));
+    let handles = [(); 3].map(|()| runtime.submit(&meet, ()));
+    assert_eq!(handles.iter().filter(|handle| *handle.wait().unwrap()).count(), 1);
+    assert_eq!(census.alive.load(SeqCst), kept.len());
+}
+
+#[test]
 fn random_cancellations_leave_no_buffer() {
     let (census, random) = (Arc::default(), &mut ChaCha8Rng::seed_from_u64(0));
     let runtime = on("cpu:2").memory(40 * BLOCK).build().unwrap();

@@ -1,7 +1,8 @@
 //! Holding back the tasks that start new work while the host's memory is spent.
 //!
 //! A root reads nothing that a task produced, so no memory is freed by running it. Roots may fill
-//! half of the budget, which leaves the other half to the tasks that work on their outputs.
+//! half of the budget, which leaves the other half to the tasks that work on their outputs. Once
+//! nothing else can run, the bytes in use are there to stay, and roots may fill half of the rest.
 
 use std::collections::VecDeque;
 
@@ -13,12 +14,14 @@ pub(crate) struct HostBudget {
     limit: u128,
     /// The bytes of the values that are [charged](crate::graph::Value::charged).
     pub(super) used: u128,
+    /// The least that `used` has been since nothing but a root could run.
+    kept: u128,
     held_roots: VecDeque<TaskId>,
 }
 
 impl Default for HostBudget {
     fn default() -> Self {
-        Self { limit: u128::MAX, used: 0, held_roots: VecDeque::new() }
+        Self { limit: u128::MAX, used: 0, kept: 0, held_roots: VecDeque::new() }
     }
 }
 
@@ -60,13 +63,17 @@ impl Scheduler {
     /// Announces the roots that fit.
     #[inline]
     pub(super) fn release_roots(&mut self) {
-        while self.next_root_fits(self.state.host_budget.limit / 2) == Some(true) {
+        let HostBudget { limit, used, kept, .. } = &mut self.state.host_budget;
+        *kept = (*kept).min(*used);
+        let allowance = limit.midpoint(*kept).min(*limit);
+        while self.next_root_fits(allowance) == Some(true) {
             self.release_root();
         }
     }
 
     /// Announces roots that do not fit, since nothing else can run. Returns whether there were any.
     pub(super) fn overdraw(&mut self) -> bool {
+        self.state.host_budget.kept = self.state.host_budget.used;
         // Once the budget cannot be kept, there is no reason to leave workers idle.
         let hopeless = self.next_root_fits(self.state.host_budget.limit) == Some(false);
         let count = if hopeless { self.state.workers.len() } else { 1 };
