@@ -35,7 +35,7 @@ impl Policy for HeteroPrio {
             (affinity, head)
         });
         let (_, best) = heads.min_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)))?;
-        self.ready.remove(best.task);
+        self.ready.remove(best.task, view);
         Some(best.task)
     }
 

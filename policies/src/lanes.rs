@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use hetra_scheduler::{ClassId, ClassSet, Nanos, OperationId, TaskId, TaskMap, View};
+use hetra_scheduler::{ClassId, ClassSet, Nanos, OperationId, TaskId, View};
 
 use crate::rank::LongestPaths;
+use crate::sorted::SortedSet;
 
 /// Ranks are worked out again only after one task in this many has been handed out, which keeps
 /// the cost of ranking constant for each task.
@@ -31,7 +32,7 @@ pub(crate) struct Lane {
     /// `None` if only one class can run them.
     pub(crate) operation: Option<OperationId>,
     pub(crate) classes: ClassSet,
-    pub(crate) tasks: BTreeSet<Ready>,
+    pub(crate) tasks: SortedSet<Ready>,
 }
 
 #[derive(Default)]
@@ -40,7 +41,7 @@ pub(crate) struct Lanes {
     by_key: BTreeMap<(Option<OperationId>, ClassSet), u32>,
     /// By class, the lanes that have a task for it.
     occupied: Vec<Vec<u32>>,
-    places: TaskMap<(u32, Nanos)>,
+    /// For a task in a lane it holds the rank under which the task is listed.
     paths: LongestPaths,
     /// What the ranks were worked out from, and the number of tasks taken since.
     basis: Basis,
@@ -56,11 +57,10 @@ struct Basis {
 
 impl Lanes {
     pub(crate) fn push(&mut self, task: TaskId, view: &View) {
-        let classes = view.eligible_classes(task);
-        let operation = classes.iter().nth(1).map(|_| view.operation_of(task));
+        let (operation, classes) = key(task, view);
         let index = *self.by_key.entry((operation, classes)).or_insert_with(|| {
             self.occupied.resize_with(view.platform().classes().len(), Vec::new);
-            self.lanes.push(Lane { operation, classes, tasks: BTreeSet::new() });
+            self.lanes.push(Lane { operation, classes, tasks: SortedSet::default() });
             self.lanes.len() as u32 - 1
         });
         if self.lanes[index as usize].tasks.is_empty() {
@@ -69,10 +69,11 @@ impl Lanes {
         self.place(task, index, view);
     }
 
-    pub(crate) fn remove(&mut self, task: TaskId) {
-        let (index, rank) = self.places.remove(task).expect("the task is in a lane");
+    pub(crate) fn remove(&mut self, task: TaskId, view: &View) {
+        let rank = self.paths.take(task).expect("the task is in a lane") as Nanos;
+        let index = self.by_key[&key(task, view)];
         let lane = &mut self.lanes[index as usize];
-        lane.tasks.remove(&Ready { rank: Reverse(rank), task });
+        lane.tasks.remove(Ready { rank: Reverse(rank), task });
         self.taken += 1;
         for class in lane.classes.iter().filter(|_| lane.tasks.is_empty()) {
             let occupied = &mut self.occupied[class.index()];
@@ -85,18 +86,20 @@ impl Lanes {
     pub(crate) fn heads(&self, class: ClassId) -> impl Iterator<Item = (&Lane, Ready)> {
         let occupied = self.occupied.get(class.index()).into_iter().flatten();
         let lanes = occupied.map(|&index| &self.lanes[index as usize]);
-        lanes.filter_map(|lane| Some((lane, *lane.tasks.first()?)))
+        lanes.filter_map(|lane| Some((lane, lane.tasks.first()?)))
     }
 
     /// Every task, in no particular order.
     pub(crate) fn tasks(&self) -> impl Iterator<Item = TaskId> {
-        self.lanes.iter().flat_map(|lane| &lane.tasks).map(|ready| ready.task)
+        self.lanes.iter().flat_map(|lane| lane.tasks.iter()).map(|ready| ready.task)
     }
 
     /// A task and its lane, if it is in one.
-    pub(crate) fn find(&self, task: TaskId) -> Option<(&Lane, Ready)> {
-        let &(index, rank) = self.places.get(task)?;
-        Some((&self.lanes[index as usize], Ready { rank: Reverse(rank), task }))
+    pub(crate) fn find(&self, task: TaskId, view: &View) -> Option<(&Lane, Ready)> {
+        let rank = self.paths.known(task).filter(|_| view.is_ready(task))? as Nanos;
+        let lane = &self.lanes[*self.by_key.get(&key(task, view))? as usize];
+        let ready = Ready { rank: Reverse(rank), task };
+        (lane.tasks.first_from(ready) == Some(ready)).then_some((lane, ready))
     }
 
     /// The rank of any task on record, as [`Ready::rank`] defines it.
@@ -127,9 +130,11 @@ impl Lanes {
         self.paths.forget();
         let occupied: BTreeSet<_> = self.occupied.iter().flatten().copied().collect();
         for index in occupied {
-            for ready in std::mem::take(&mut self.lanes[index as usize].tasks) {
-                self.place(ready.task, index, view);
-            }
+            // In order of submission, their records are read nearly in the order of memory.
+            let mut tasks = Vec::with_capacity(self.lanes[index as usize].tasks.len());
+            tasks.extend(self.lanes[index as usize].tasks.take().map(|ready| ready.task));
+            tasks.sort_unstable();
+            tasks.into_iter().for_each(|task| self.place(task, index, view));
         }
         true
     }
@@ -137,7 +142,9 @@ impl Lanes {
     fn place(&mut self, task: TaskId, index: u32, view: &View) {
         let rank = self.rank(task, view);
         self.lanes[index as usize].tasks.insert(Ready { rank: Reverse(rank), task });
-        self.places.insert(task, (index, rank));
+        if view.more_to_come() {
+            self.paths.set(task, 0.0);
+        }
     }
 }
 
@@ -145,8 +152,14 @@ impl Lane {
     /// The most urgent task, or nearly so, whose rank is at most `rank`.
     pub(crate) fn first_within(&self, rank: Nanos) -> Option<Ready> {
         let from = Ready { rank: Reverse(rank), task: self.tasks.first()?.task };
-        self.tasks.range(from..).next().copied()
+        self.tasks.first_from(from)
     }
+}
+
+/// What the tasks in a task's lane have in common.
+fn key(task: TaskId, view: &View) -> (Option<OperationId>, ClassSet) {
+    let classes = view.eligible_classes(task);
+    (classes.iter().nth(1).map(|_| view.operation_of(task)), classes)
 }
 
 /// A task's time on the class that runs it fastest.

@@ -16,6 +16,7 @@ mod padas;
 mod pams;
 mod planner;
 mod rank;
+mod sorted;
 
 pub use adaptive::{Adaptive, Part};
 pub use area::AreaBound;

@@ -75,7 +75,20 @@ pub(crate) struct LongestPaths {
 
 impl LongestPaths {
     pub(crate) fn forget(&mut self) {
-        self.known = TaskMap::default();
+        self.known.clear();
+    }
+
+    pub(crate) fn known(&self, task: TaskId) -> Option<f64> {
+        self.known.get(task).copied()
+    }
+
+    /// Overrules the path of a task that is ready, and so is on no other's path.
+    pub(crate) fn set(&mut self, task: TaskId, length: f64) {
+        self.known.insert(task, length);
+    }
+
+    pub(crate) fn take(&mut self, task: TaskId) -> Option<f64> {
+        self.known.remove(task)
     }
 
     pub(crate) fn of(

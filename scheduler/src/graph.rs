@@ -3,6 +3,7 @@
 use slab::Slab;
 use smallvec::SmallVec;
 
+use crate::ids::Serial;
 use crate::{ClassSet, Extent, OperationId, TaskId, TaskSpec, ValueId};
 
 /// Who is responsible for moving a task on.
@@ -18,7 +19,7 @@ pub(crate) enum Stage {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Task {
-    pub(crate) serial: u32,
+    pub(crate) serial: Serial,
     pub(crate) operation: OperationId,
     pub(crate) size: u64,
     pub(crate) sized_by_inputs: bool,
@@ -46,7 +47,7 @@ pub(crate) struct Task {
 impl Task {
     /// A record with no values or size yet.
     #[inline]
-    pub(crate) fn new(serial: u32, spec: TaskSpec, budgeted: bool) -> Self {
+    pub(crate) fn new(serial: Serial, spec: TaskSpec, budgeted: bool) -> Self {
         Self {
             serial,
             operation: spec.operation,
@@ -114,7 +115,7 @@ impl Value {
 pub(crate) struct Graph {
     pub(crate) tasks: Slab<Task>,
     pub(crate) values: Slab<Value>,
-    pub(crate) next_serial: u32,
+    pub(crate) last_serial: Option<Serial>,
 }
 
 impl Graph {

@@ -47,10 +47,13 @@ impl MemoryId {
     pub const HOST: Self = Self(0);
 }
 
+/// Tells a task from others that had its slot. It is never zero, so an `Option` takes no more room.
+pub(crate) type Serial = std::num::NonZeroU32;
+
 /// A task. Ids order by submission, except that the count starts again every 2³² tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TaskId {
-    pub(crate) serial: u32,
+    pub(crate) serial: Serial,
     pub(crate) slot: u32,
 }
 

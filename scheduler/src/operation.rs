@@ -37,6 +37,9 @@ impl Linear {
     /// The quantity at `size`, rounded up.
     #[inline]
     pub fn whole(self, size: u64) -> u64 {
+        if self == Self::default() {
+            return 0;
+        }
         let exact = self.at(size);
         // `ceil` is a library call on baseline x86-64, and this is on every task's path.
         let floor = exact as u64;

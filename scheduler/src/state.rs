@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::graph::{Graph, Task};
+use crate::ids::Serial;
 use crate::residency::{Claim, Residency};
 use crate::scheduler::HostBudget;
 use crate::worker::Worker;
@@ -27,8 +28,8 @@ pub(crate) struct State {
     pub(crate) operations: Vec<Operation>,
     pub(crate) costs: CostModel,
     pub(crate) graph: Graph,
-    /// By serial number, the classes on which a task met a device fault.
-    pub(crate) refusals: BTreeMap<u32, ClassSet>,
+    /// The classes on which a task met a device fault.
+    pub(crate) refusals: BTreeMap<Serial, ClassSet>,
     pub(crate) residency: Residency,
     pub(crate) host_budget: HostBudget,
     pub(crate) workers: Vec<Worker>,

@@ -1,6 +1,7 @@
 //! A place for policies to keep something about each task.
 
 use crate::TaskId;
+use crate::ids::Serial;
 
 /// A map from tasks to values, as fast as an array.
 ///
@@ -8,7 +9,7 @@ use crate::TaskId;
 /// cleaned stays as small as the graph.
 #[derive(Clone, Debug)]
 pub struct TaskMap<T> {
-    entries: Vec<Option<(u32, T)>>,
+    entries: Vec<Option<(Serial, T)>>,
 }
 
 impl<T> Default for TaskMap<T> {
@@ -25,6 +26,11 @@ impl<T> TaskMap<T> {
             self.entries.resize_with(task.index() + 1, || None);
         }
         self.entries[task.index()] = Some((task.serial, value));
+    }
+
+    /// Takes every value out.
+    pub fn clear(&mut self) {
+        self.entries.clear();
     }
 
     /// A task's value.

@@ -50,8 +50,8 @@ pub struct Demand {
 
 /// A read-only view of the scheduler. All times in it are estimates.
 ///
-/// Methods that take a task panic if it has ended, except [`is_pending`](Self::is_pending). A task
-/// that a policy holds has not ended.
+/// Methods that take a task panic if it has ended, except [`is_pending`](Self::is_pending) and
+/// [`is_ready`](Self::is_ready). A task that a policy holds has not ended.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub(crate) state: &'a State,
@@ -186,6 +186,12 @@ impl<'a> View<'a> {
     #[inline]
     pub fn is_pending(&self, task: TaskId) -> bool {
         self.state.graph.find(task).is_some_and(|task| !task.settled)
+    }
+
+    /// Whether the policy holds a task.
+    #[inline]
+    pub fn is_ready(&self, task: TaskId) -> bool {
+        self.state.graph.find(task).is_some_and(|task| task.stage == Stage::Ready)
     }
 
     /// What kind of task it is.

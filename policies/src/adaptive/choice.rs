@@ -99,12 +99,12 @@ impl<'a> Choice<'a> {
             if let Some(finish) = self.consider(lane, head, 0) {
                 self.consider_less_urgent(lane, head, finish);
             }
-            for &ready in lane.tasks.iter().skip(1).take(depth) {
+            for ready in lane.tasks.iter().skip(1).take(depth) {
                 self.consider(lane, ready, 0);
             }
         }
         let unlocked = view.unlocked_by(self.worker).iter().take(depth);
-        for (lane, ready) in unlocked.filter_map(|&task| lanes.find(task)) {
+        for (lane, ready) in unlocked.filter_map(|&task| lanes.find(task, view)) {
             if lane.classes.contains(self.class) {
                 self.consider(lane, ready, 0);
             }
@@ -120,7 +120,7 @@ impl<'a> Choice<'a> {
         if let Some(ready) = lane.first_within(rank).filter(|&ready| ready != head) {
             self.consider(lane, ready, 0);
         }
-        if let Some(&last) = lane.tasks.last().filter(|&&last| last != head) {
+        if let Some(last) = lane.tasks.last().filter(|&last| last != head) {
             self.consider(lane, last, lane.tasks.len() - 1);
         }
     }

@@ -167,7 +167,7 @@ impl Policy for Adaptive {
         } else {
             self.choose(worker, view)?
         };
-        self.lanes.remove(task);
+        self.lanes.remove(task, view);
         Some(task)
     }
 

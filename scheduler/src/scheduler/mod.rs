@@ -12,6 +12,7 @@ use std::collections::VecDeque;
 use smallvec::SmallVec;
 
 use crate::graph::{Graph, Stage, Status, Task, Value};
+use crate::ids::Serial;
 use crate::state::{Operation, State};
 use crate::worker::Assignment;
 use crate::{
@@ -122,12 +123,20 @@ impl Scheduler {
         self.state.graph.values.len()
     }
 
+    /// Whether there is a [next action](Self::next_action).
+    #[inline]
+    pub fn has_actions(&self) -> bool {
+        !self.actions.is_empty()
+    }
+
     /// The next thing that the shell must do.
     #[inline]
     pub fn next_action(&mut self) -> Option<Action> {
-        let action = self.actions.pop_front();
-        self.note(|| Entry::NextAction(action));
-        action
+        if self.journal.is_some() {
+            let action = self.actions.front().copied();
+            self.note(|| Entry::NextAction(action));
+        }
+        self.actions.pop_front()
     }
 
     /// Adds a kind of task.
@@ -155,11 +164,11 @@ impl Scheduler {
     #[inline]
     fn add_task(&mut self, spec: TaskSpec, budgeted: bool) -> Submitted {
         self.note(|| Entry::submit(spec, budgeted));
-        let Graph { tasks, values, next_serial } = &mut self.state.graph;
+        let Graph { tasks, values, last_serial } = &mut self.state.graph;
         let entry = tasks.vacant_entry();
         let slot = u32::try_from(entry.key()).expect("out of TaskIds");
-        let task = TaskId { serial: *next_serial, slot };
-        *next_serial = next_serial.wrapping_add(1);
+        let serial = last_serial.and_then(|last| last.checked_add(1)).unwrap_or(Serial::MIN);
+        let task = TaskId { serial: *last_serial.insert(serial), slot };
         let record = entry.insert(Task::new(task.serial, spec, budgeted));
 
         let (mut largest, mut failed_input) = (None, None);
