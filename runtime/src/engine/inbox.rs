@@ -1,13 +1,13 @@
 //! Where threads leave requests for whoever next holds the engine's lock.
 //!
-//! The protocol has three rules, which `tests/inbox.rs` checks in every interleaving:
+//! The protocol has three rules, which `tests/inbox.rs` checks with loom:
 //!
 //! 1. Only the holder of the engine's lock collects, opens or closes. To close is also to collect.
 //! 2. Whoever posts to a closed inbox then takes the engine's lock and collects.
-//! 3. While the inbox is open the sentry naps, and closes it after a nap in which nobody collected.
-//!    Otherwise the sentry sleeps.
+//! 3. While the inbox is open the sentry naps, and closes it after a nap in which nobody collected
+//!    or opened it anew. Otherwise the sentry sleeps.
 //!
-//! So each request is collected within two naps, and so is a poster who waits for room.
+//! So once workers stop coming, requests and posters who wait for room wait at most two naps.
 
 use super::sync::{Condvar, Mutex, MutexGuard};
 
@@ -26,8 +26,8 @@ pub(super) struct Inbox<T> {
 struct Tray<T> {
     contents: T,
     open: bool,
-    /// Whether anyone has collected since the sentry last looked.
-    collected: bool,
+    /// Whether anyone has collected or opened since the sentry last looked.
+    attended: bool,
     /// Whether anyone sleeps on each condition, since to signal one is a system call.
     poster_sleeps: bool,
     sentry_sleeps: bool,
@@ -37,8 +37,8 @@ struct Tray<T> {
 impl<T: Contents> Inbox<T> {
     /// A closed inbox.
     pub(super) fn new(contents: T) -> Self {
-        let (open, collected, poster_sleeps, sentry_sleeps, dismissed) = Default::default();
-        let tray = Tray { contents, open, collected, poster_sleeps, sentry_sleeps, dismissed };
+        let (open, attended, poster_sleeps, sentry_sleeps, dismissed) = Default::default();
+        let tray = Tray { contents, open, attended, poster_sleeps, sentry_sleeps, dismissed };
         Self { tray: Mutex::new(tray), has_room: Condvar::new(), needs_sentry: Condvar::new() }
     }
 
@@ -58,17 +58,17 @@ impl<T: Contents> Inbox<T> {
         let mut tray = self.lock();
         take(&mut tray.contents);
         tray.open &= !close;
-        tray.collected = true;
+        tray.attended = true;
         if std::mem::take(&mut tray.poster_sleeps) {
             drop(tray);
             self.has_room.notify_all();
         }
     }
 
-    /// Lets posters leave without collecting.
+    /// Lets posters leave without collecting, and keeps the sentry off for another nap.
     pub(super) fn open(&self) {
         let mut tray = self.lock();
-        (tray.open, tray.collected) = (!tray.dismissed, true);
+        (tray.open, tray.attended) = (!tray.dismissed, true);
         if std::mem::take(&mut tray.sentry_sleeps) {
             drop(tray);
             self.needs_sentry.notify_one();
@@ -84,7 +84,7 @@ impl<T: Contents> Inbox<T> {
                 tray = self.needs_sentry.wait(tray).expect(NO_PANICS);
                 continue;
             }
-            let attended = std::mem::take(&mut tray.collected);
+            let attended = std::mem::take(&mut tray.attended);
             drop(tray);
             if attended {
                 nap()

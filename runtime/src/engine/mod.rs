@@ -80,7 +80,8 @@ pub(crate) struct Engine {
     started: Instant,
     /// How often the sentry has stepped in.
     stalls: AtomicU64,
-    state: CachePadded<Mutex<State>>,
+    /// Padded, so that threads that watch the lock do not slow its holder.
+    state: Mutex<CachePadded<State>>,
     inbox: CachePadded<Inbox<Requests>>,
     /// The reports of workers that found the lock taken.
     finished: ArrayQueue<Box<Job>>,
@@ -104,7 +105,7 @@ impl Engine {
             id,
             started: Instant::now(),
             stalls: AtomicU64::new(0),
-            state: Mutex::new(State::new(id, scheduler, saved_costs, tracing, time_lock)).into(),
+            state: Mutex::new(State::new(id, scheduler, saved_costs, tracing, time_lock).into()),
             inbox: Inbox::new(Requests::default()).into(),
             finished: ArrayQueue::new(workers.len()),
             workers,
@@ -112,10 +113,11 @@ impl Engine {
         })
     }
 
-    /// Makes a request that needs no answer. If it `may_wait`, it lets workers catch up first.
+    /// Makes a request that needs no answer. If it `may_wait`, it lets workers catch up first,
+    /// unless it comes from one of them.
     #[inline]
     pub(crate) fn post<R>(&self, may_wait: bool, request: impl FnOnce(&mut Requests) -> R) -> R {
-        let (result, must_collect) = self.inbox.post(may_wait, request);
+        let (result, must_collect) = self.inbox.post(may_wait && !self.is_own_thread(), request);
         if must_collect {
             self.flush();
         }
@@ -162,8 +164,11 @@ impl Engine {
         assert!(self.finished.push(finished).is_ok(), "a worker has one report at a time");
         let patience = now + PATIENCE;
         while mailbox.is_empty() && !self.finished.is_empty() {
-            if !self.state.is_locked() || self.now() > patience {
-                let _ = self.step(self.state.lock(), now, outbox, |_, _| ());
+            let state = self.state.try_lock();
+            if let Some(state) =
+                state.or_else(|| (self.now() > patience).then(|| self.state.lock()))
+            {
+                let _ = self.step(state, now, outbox, |_, _| ());
                 return;
             }
             std::hint::spin_loop();
@@ -173,7 +178,7 @@ impl Engine {
     #[inline]
     fn step<R>(
         &self,
-        mut state: MutexGuard<State>,
+        mut state: MutexGuard<CachePadded<State>>,
         mut now: Nanos,
         outbox: &mut Outbox,
         change: impl FnOnce(&mut State, &mut Outbox) -> R,
@@ -299,6 +304,7 @@ impl Engine {
         }
     }
 
+    #[inline]
     pub(crate) fn is_own_thread(&self) -> bool {
         EMPLOYER.get() == Some(self.id)
     }

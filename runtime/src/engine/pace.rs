@@ -7,7 +7,7 @@
 
 use std::time::Duration;
 
-use hetra_scheduler::{Nanos, WorkerId};
+use hetra_scheduler::{Nanos, View, WorkerId};
 
 /// A task is short if one like it on each busy worker would end this often.
 const SHORT_GAP: Nanos = 10_000;
@@ -15,6 +15,12 @@ const SHORT_GAP: Nanos = 10_000;
 const TINY: Nanos = 500;
 /// How often workers empty an open inbox though they have work, and see whether tasks are tiny.
 const PERIOD: Nanos = 250_000;
+/// A soloist with work in hand empties it only every so many periods, since posters would otherwise
+/// outrun it and the graph outgrow the cache.
+const SOLO_PERIODS: u32 = 4;
+/// To wake a core for a tiny task holds up all that depend on it, so with nothing larger in sight a
+/// second core is tried only every so many periods.
+const PROBE_PERIODS: u32 = 64;
 /// The sentry's nap, which is longer so that it does not step in while workers come and go.
 pub(super) const NAP: Duration = Duration::from_nanos(2 * PERIOD);
 
@@ -33,6 +39,7 @@ pub(super) struct Pace {
     /// Whether to offer a second core work, lest a larger task starve behind the tiny ones.
     probe: bool,
     period: Period,
+    periods: u32,
 }
 
 #[derive(Default)]
@@ -74,16 +81,17 @@ impl Pace {
 
     /// Starts a new period if it is time, and returns whether it did.
     #[inline]
-    pub(super) fn tick(&mut self, now: Nanos) -> bool {
+    pub(super) fn tick(&mut self, now: Nanos, view: &View) -> bool {
         let due = now >= self.period.end;
         if due {
-            let next = Period { end: now + PERIOD, ..Period::default() };
-            let Period { tasks, busy, mixed, .. } = std::mem::replace(&mut self.period, next);
-            self.solo = !mixed && busy < TINY * tasks;
-            self.soloist = self.soloist.filter(|_| self.solo);
-            self.probe = self.solo;
+            self.begin_period(now, view);
         }
         due
+    }
+
+    /// Whether the period that has just begun should begin by emptying the inbox.
+    pub(super) fn collects(&self) -> bool {
+        !self.solo || self.periods.is_multiple_of(SOLO_PERIODS)
     }
 
     /// Stops counting on the running tasks to end soon.
@@ -118,7 +126,29 @@ impl Pace {
         self.soloist.is_none() && self.running < self.runs_short.len()
     }
 
+    #[cold]
+    fn begin_period(&mut self, now: Nanos, view: &View) {
+        let next = Period { end: now + PERIOD, ..Period::default() };
+        let Period { tasks, busy, mixed, .. } = std::mem::replace(&mut self.period, next);
+        self.periods = self.periods.wrapping_add(1);
+        self.solo = !mixed && busy < TINY * tasks;
+        self.soloist = self.soloist.filter(|_| self.solo);
+        self.probe =
+            self.solo && (self.periods.is_multiple_of(PROBE_PERIODS) || has_larger_work(view));
+    }
+
     fn widen(&mut self) {
         (self.solo, self.soloist, self.period.mixed) = (false, None, true);
     }
+}
+
+/// Whether any operation's waiting tasks are not tiny, going by their mean size.
+fn has_larger_work(view: &View) -> bool {
+    view.operations().any(|operation| {
+        let waiting = view.demand(operation).waiting;
+        waiting.size.checked_div(waiting.tasks.into()).is_some_and(|size| {
+            let estimate = |class| view.costs().estimate(operation, class, size as u64);
+            view.classes_of(operation).iter().any(|class| estimate(class) >= Some(TINY))
+        })
+    })
 }

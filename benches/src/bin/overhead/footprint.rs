@@ -42,6 +42,9 @@ pub(crate) fn measure(options: &Options) -> Result<()> {
 
 fn print_pending(pattern: Pattern, tasks: usize) -> Result<()> {
     let (runtime, gate) = (on_cores(WORKERS)?.build()?, Arc::new(RwLock::new(())));
+    // This loads the program's own pages, and makes the tasks seem worth ranking, which takes memory.
+    pattern.submit(&runtime, 2 * CELLS, CELLS, || std::thread::sleep(Duration::from_micros(100)));
+    runtime.wait_until_idle()?;
     let (closed, passed) = (gate.write(), gate.clone());
     let (before, start) = (peak_bytes()?, Instant::now());
     pattern.submit(&runtime, tasks, CELLS, move || drop(passed.read()));

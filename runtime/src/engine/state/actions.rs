@@ -3,7 +3,7 @@
 use std::mem::replace;
 use std::sync::Arc;
 
-use hetra_scheduler::{Action, Cause, MemoryId, Nanos, TaskId, WorkerId};
+use hetra_scheduler::{Action, Cause, MemoryId, Nanos, TaskId, ValueId, WorkerId};
 
 use super::State;
 use crate::Error;
@@ -11,44 +11,26 @@ use crate::engine::ledger::Run;
 use crate::engine::links::Route;
 use crate::engine::pace::SAMPLE;
 use crate::engine::{CopyJob, Job, Outbox};
-use crate::operation::Shared;
 
 impl State {
     #[inline]
     pub(super) fn carry_out_actions(&mut self, outbox: &mut Outbox) {
-        while let Some(action) = self.scheduler.next_action() {
-            self.carry_out(action, outbox);
+        if self.scheduler.has_actions() {
+            self.carry_out_each(outbox);
         }
     }
 
-    #[inline]
-    fn carry_out(&mut self, action: Action, outbox: &mut Outbox) {
-        match action {
-            Action::Run { worker, task } => self.start(worker, task, outbox),
-            Action::Copy { value, from, to, bytes } => {
-                let (route, slot) = (Route { value, from, to, bytes }, self.store.slot(value));
-                let extras = slot.extras();
-                let transfer = if route.is_upload() { extras.upload } else { extras.download };
-                let transfer = transfer.expect("a device form reads or wrote the value");
-                outbox.copies.push(CopyJob { route, source: slot.copy_in(from), transfer });
-                self.copies_in_flight += 1;
-            }
-            Action::Evict { value, memory } => self.store.slot(value).evict(memory),
-            Action::Fail { value, cause } => {
-                let error = self.explain(cause);
-                let slot = self.store.slot(value);
-                slot.extras().error = Some(error);
-                slot.wake(&mut outbox.wakers);
-            }
-            Action::Free { value } => self.store.slot(value).clear(outbox),
-            Action::Retire { task } => {
-                let (account, definition) = self.tasks.remove(task);
-                outbox.garbage.extend(definition.map(|definition| definition as Shared));
-                let unfinished = &mut self.accounts.get(account).unfinished_tasks;
-                *unfinished -= 1;
-                if *unfinished == 0 {
-                    outbox.wakers.append(&mut self.idle_wakers);
+    fn carry_out_each(&mut self, outbox: &mut Outbox) {
+        while let Some(action) = self.scheduler.next_action() {
+            match action {
+                Action::Run { worker, task } => self.start(worker, task, outbox),
+                Action::Copy { value, from, to, bytes } => {
+                    self.copy(Route { value, from, to, bytes }, outbox)
                 }
+                Action::Evict { value, memory } => self.store.slot(value).evict(memory),
+                Action::Fail { value, cause } => self.fail(value, cause, outbox),
+                Action::Free { value } => self.store.slot(value).clear(outbox),
+                Action::Retire { task } => self.retire(task, outbox),
             }
         }
     }
@@ -94,7 +76,37 @@ impl State {
         outbox.jobs.push(job);
     }
 
+    #[inline]
+    fn retire(&mut self, task: TaskId, outbox: &mut Outbox) {
+        let (account, definition) = self.tasks.remove(task);
+        if let Some(definition) = definition {
+            outbox.garbage.push(definition);
+        }
+        let unfinished = &mut self.accounts.get(account).unfinished_tasks;
+        *unfinished -= 1;
+        if *unfinished == 0 {
+            outbox.wakers.append(&mut self.idle_wakers);
+        }
+    }
+
+    #[inline(never)]
+    fn copy(&mut self, route: Route, outbox: &mut Outbox) {
+        let slot = self.store.slot(route.value);
+        let extras = slot.extras();
+        let transfer = if route.is_upload() { extras.upload } else { extras.download };
+        let transfer = transfer.expect("a device form reads or wrote the value");
+        outbox.copies.push(CopyJob { route, source: slot.copy_in(route.from), transfer });
+        self.copies_in_flight += 1;
+    }
+
     #[cold]
+    fn fail(&mut self, value: ValueId, cause: Cause, outbox: &mut Outbox) {
+        let error = self.explain(cause);
+        let slot = self.store.slot(value);
+        slot.extras().error = Some(error);
+        slot.wake(&mut outbox.wakers);
+    }
+
     fn explain(&mut self, cause: Cause) -> Error {
         let mut name = |task| self.tasks.kind(task).definition.name.clone();
         match cause {

@@ -83,8 +83,8 @@ impl State {
     /// Gives out work, and leaves the inbox open only if a worker will soon be back for it.
     #[inline]
     pub(super) fn advance(&mut self, now: Nanos, inbox: &Inbox<Requests>, outbox: &mut Outbox) {
-        if self.pace.tick(now) && self.inbox_is_open {
-            self.collect(inbox, false, outbox);
+        if self.pace.tick(now, &self.scheduler.view()) && self.inbox_is_open {
+            if self.pace.collects() { self.collect(inbox, false, outbox) } else { inbox.open() }
         }
         self.dispatch(now, outbox);
         if self.inbox_is_open && (self.pace.is_hungry() || !self.pace.is_brisk()) {
