@@ -47,7 +47,8 @@ pub struct Usage {
     pub device: String,
     /// How many there were.
     pub tasks: u64,
-    /// Their total time.
+    /// Their total time. For tasks under half a microsecond it rests on a sample, unless there is a
+    /// trace.
     pub busy: Duration,
     /// How many of them compiled kernels or set a queue up.
     pub warm_up_tasks: u64,

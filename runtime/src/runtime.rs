@@ -53,7 +53,8 @@ impl Runtime {
         Handle::new(&self.engine, self.engine.post(false, |requests| requests.value(value)))
     }
 
-    /// Adds a task, which runs once its arguments exist. It does not wait for any task.
+    /// Adds a task, which runs once its arguments exist. It does not wait for the task, but may
+    /// pause for a millisecond if it is a thousand very short tasks ahead of the workers.
     ///
     /// ```compile_fail
     /// # let runtime = hetra::Runtime::builder().build().unwrap();
