@@ -1,6 +1,9 @@
 //! What the benchmarks share. Run them with `scripts/bench NAME`.
 
+pub mod contest;
+pub mod process;
 pub mod steps;
+pub mod tissue;
 
 use std::ffi::OsString;
 use std::fmt;
