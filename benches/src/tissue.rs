@@ -30,7 +30,9 @@ impl Tissue {
         let (kind, images) = match std::env::var_os("HETRA_TEST_DATA") {
             _ if !self.images.is_empty() => ("given", self.images.clone()),
             Some(data) => ("MoNuSeg", tiffs_in(&Path::new(&data).join("monuseg/test"))?),
-            None => ("synthetic", (1..=7).map(|seed| made_up(scratch, seed)).collect::<Result<_>>()?),
+            None => {
+                ("synthetic", (1..=7).map(|seed| made_up(scratch, seed)).collect::<Result<_>>()?)
+            }
         };
         println!("Tissue: {} {kind} images", images.len());
         Ok(images)

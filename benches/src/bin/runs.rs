@@ -35,7 +35,8 @@ fn main() -> Result<()> {
     let (Args { tissue, size, only }, scratch) = (Args::parse(), tempfile::tempdir()?);
     let (images, rounds) = (tissue.images(scratch.path())?, tissue.rounds);
     let slide = mosaic(&images, &size, scratch.path())?;
-    for part in Part::value_variants().iter().filter(|part| only.is_empty() || only.contains(part)) {
+    for part in Part::value_variants().iter().filter(|part| only.is_empty() || only.contains(part))
+    {
         match part {
             Part::Cores => scaling(&slide, rounds)?,
             Part::Small => small_jobs(&images, scratch.path(), rounds)?,
@@ -71,7 +72,8 @@ fn table<C>(
     println!("\n{title:<32}{:<28}{heading}", "Seconds");
     for (row, (name, _)) in cases.iter().enumerate() {
         let seconds: Spread = rounds.iter().map(|round| round[row]).collect();
-        let ratio: Spread = rounds.iter().map(|round| (round[row] / round[0]).powi(power)).collect();
+        let ratio: Spread =
+            rounds.iter().map(|round| (round[row] / round[0]).powi(power)).collect();
         println!("{name:<32}{:<28}{ratio}", format!("{seconds:.3}"));
     }
     Ok(())

@@ -1,10 +1,8 @@
 //! TIFF's general compressions as readers, so that a chunk of any size decodes in little memory.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, Read};
 
-use weezl::decode::Configuration;
-use weezl::{BitOrder, LzwStatus};
-
+use super::lzw::{self, Lzw};
 use crate::slide::file::Stream;
 
 /// The file's buffer and a decompressor's tables, with room to spare.
@@ -23,18 +21,11 @@ pub(super) enum Compression {
 }
 
 impl Compression {
-    pub(super) fn reader<'a>(self, mut input: Stream<'a>) -> io::Result<Box<dyn Read + 'a>> {
+    pub(super) fn reader<'a>(self, input: Stream<'a>) -> io::Result<Box<dyn Read + 'a>> {
         Ok(match self {
             Self::None => Box::new(input),
             Self::PackBits => Box::new(PackBits { input, repeated: None, left: 0 }),
-            Self::Lzw => {
-                // The first code is always 256. Before TIFF 6, it was packed from its low end.
-                let configuration = match input.fill_buf()? {
-                    [0, second, ..] if second & 1 == 1 => Configuration::new(BitOrder::Lsb, 8),
-                    _ => Configuration::with_tiff_size_switch(BitOrder::Msb, 8),
-                };
-                Box::new(Lzw { input, decoder: configuration.build() })
-            }
+            Self::Lzw => Box::new(Lzw::new(input)?),
             Self::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(input)),
             Self::Zstd => Box::new(zstd::Decoder::with_buffer(input)?.single_frame()),
         })
@@ -44,25 +35,9 @@ impl Compression {
     pub(super) fn scratch_bytes(self, output_bytes: usize) -> usize {
         match self {
             Self::Zstd => DECODER_BYTES + output_bytes.min(ZSTD_WINDOW_BYTES),
+            // Its history grows by doubling.
+            Self::Lzw => DECODER_BYTES + 2 * output_bytes.min(lzw::HISTORY_BYTES),
             _ => DECODER_BYTES,
-        }
-    }
-}
-
-struct Lzw<'a> {
-    input: Stream<'a>,
-    decoder: weezl::decode::Decoder,
-}
-
-impl Read for Lzw<'_> {
-    fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let step = self.decoder.decode_bytes(self.input.fill_buf()?, output);
-            self.input.consume(step.consumed_in);
-            let status = step.status.map_err(|_| io::Error::other("bad LZW data"))?;
-            if step.consumed_out > 0 || !matches!(status, LzwStatus::Ok) {
-                return Ok(step.consumed_out);
-            }
         }
     }
 }

@@ -5,6 +5,7 @@ mod directory;
 mod image;
 mod layout;
 mod levels;
+mod lzw;
 mod main_image;
 mod metadata;
 
