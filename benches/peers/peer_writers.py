@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time each library that can write one of Hetra's files again, on one thread, up to the sync.
+"""Time each library that can write one of Hetra's files again, on one thread.
 
 Reads the path of a file from each line of standard input, and answers with {library: seconds}. The
 content is ready in memory before the clock starts: outlines are traced, and labels painted.
@@ -7,7 +7,6 @@ content is ready in memory before the clock starts: outlines are traced, and lab
 
 import gzip
 import json
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -72,8 +71,6 @@ def writers(source: Path) -> Writers:
 def seconds(write: Callable[[Path], object], out: Path) -> float:
     start = time.perf_counter()
     write(out)
-    with out.open("rb") as file:
-        os.fdatasync(file)
     elapsed = time.perf_counter() - start
     out.unlink()
     return elapsed

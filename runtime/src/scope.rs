@@ -45,6 +45,11 @@ impl Scope<'_> {
     pub fn set_memory(&mut self, bytes: u64) {
         self.runtime.memory = bytes;
     }
+
+    /// Sets the most items that each of its streams has in flight.
+    pub fn set_window(&mut self, items: usize) {
+        self.runtime.window = items;
+    }
 }
 
 impl Deref for Scope<'_> {

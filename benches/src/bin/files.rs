@@ -1,7 +1,7 @@
 //! Each reader and each writer beside its fastest peer, on one thread.
 //!
 //! A reader opens a file and decodes all of it into fresh memory, and is timed by its CPU time. A
-//! writer is timed by the clock until its file is synced. Hetra's starts from the saved tiles, which
+//! writer is timed by the clock until the kernel has its file. Hetra's starts from the saved tiles, which
 //! it must also load and check; the peers start from tables, outlines and pixels that are in memory.
 
 use std::path::{Path, PathBuf};

@@ -194,7 +194,7 @@ impl Crew<'_> {
         drop(turn);
         job.started += asked.elapsed();
         job.runtime.set_memory(share.bytes());
-        job.run(&mut |reached| {
+        job.run(need, &mut |reached| {
             if let Progress::Tiles { done, total } = reached {
                 share.keep_places(total - done);
             }

@@ -11,14 +11,15 @@ use crate::output::{AtomicFile, Format, OutputError};
 
 impl Job<'_> {
     /// Adds `run.json` to the assembled files. All are written before any replaces an earlier run's.
-    pub(super) fn commit(mut self, files: Vec<AtomicFile>) -> Result<Outcome, AnalysisError> {
-        files.into_iter().try_for_each(AtomicFile::commit)?;
+    pub(super) fn commit(mut self, mut files: Vec<AtomicFile>) -> Result<Outcome, AnalysisError> {
         if self.analysis.fingerprint(self.slide.path()) != self.fingerprint {
             return Err(AnalysisError::Changed(self.slide.path().to_owned()));
         }
         self.folder.lock_again()?;
         self.record.files = self.files_still_good();
-        self.record.files.extend(self.folder.staged_files()?);
+        for file in &mut files {
+            self.record.files.extend([file.entry()?]);
+        }
         self.record.seconds = self.started.elapsed().as_secs_f64();
         let path = self.folder.staging().join(RUN_FILE);
         let mut record = AtomicFile::create(&path)?;
@@ -26,8 +27,10 @@ impl Job<'_> {
             .map_err(std::io::Error::from)
             .and_then(|()| writeln!(record))
             .map_err(|cause| OutputError::from_io(&path, cause))?;
-        record.commit()?;
+        files.push(record);
+        AtomicFile::commit_all(files)?;
         self.folder.publish()?;
+        self.blocks.clear(self.runtime.cpu_workers());
         self.folder.discard_parts()?;
         let folder = self.folder.results().to_owned();
         Ok(Outcome { folder, record: self.record, trace: self.trace, kept: false })

@@ -139,14 +139,20 @@ impl<'a> Job<'a> {
         })
     }
 
+    /// `need` is what [`check`](Self::check) has returned.
     pub(super) fn run(
         mut self,
+        need: Need,
         progress: &mut impl FnMut(Progress),
     ) -> Result<Outcome, AnalysisError> {
         progress(Progress::Preparing);
         self.take_census()?;
+        // A sample is over so soon that workers would wait for this thread to start the next.
+        let window = self.runtime.window();
+        self.runtime.set_window(2 * window + 2);
         self.prepare()?;
-        let spare_bytes = self.widen_cache()?;
+        self.runtime.set_window(window);
+        let spare_bytes = self.widen_cache(need);
         let files = std::thread::scope(|threads| {
             let mut early = EarlyFiles::start(&self, threads, spare_bytes);
             let blocks = self.analyse_tiles(&mut early, progress)?;
@@ -158,13 +164,12 @@ impl<'a> Job<'a> {
 
     /// Gives the slide's cache up to half of the memory that the tiles cannot use, and returns the
     /// rest.
-    fn widen_cache(&self) -> Result<u64, AnalysisError> {
-        let Need { places, bytes } = self.need_of_tiles(&self.record.parameters)?;
+    fn widen_cache(&self, Need { places, bytes }: Need) -> u64 {
         let spare = self.runtime.memory().saturating_sub(bytes);
         let wanted = (places as u64 * CACHE_BYTES_PER_PLACE).saturating_sub(self.cache_bytes());
         let more = wanted.min(spare / 2);
         self.slide.widen_cache(more as usize);
-        Ok(spare - more)
+        spare - more
     }
 
     /// Builds every stage with stand-ins for the prepared values, so that a fault in the pipeline, or

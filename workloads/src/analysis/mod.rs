@@ -176,7 +176,7 @@ impl Analysis {
     ) -> Result<Outcome, AnalysisError> {
         let folder = Naming::new(out.as_ref()).folder_for(input.as_ref());
         let job = Job::open(self, runtime, input.as_ref(), &folder)?;
-        job.check()?;
-        job.run(&mut progress)
+        let need = job.check()?;
+        job.run(need, &mut progress)
     }
 }

@@ -115,7 +115,7 @@ impl<'a> Station<'a> {
         let tiles = job.cores().count();
         if tiles <= few_tiles || job.census.is_some() || !job.slide.has_small_tiles() {
             job.record.nodes.insert(self.name.clone(), tiles);
-            let outcome = job.run(&mut |reached| {
+            let outcome = job.run(need, &mut |reached| {
                 if let Progress::Tiles { done, total } = reached {
                     share.keep_places(total - done);
                 }

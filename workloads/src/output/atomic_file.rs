@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::num::NonZeroU64;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use rustix::fs::{Advice, fadvise};
 use tempfile::TempPath;
@@ -30,7 +31,6 @@ pub struct AtomicFile {
     /// How many bytes have been written, and how many of them the disk has been set to work on.
     written: u64,
     started: u64,
-    is_synced: bool,
 }
 
 impl AtomicFile {
@@ -52,27 +52,32 @@ impl AtomicFile {
             failure: None,
             written: 0,
             started: 0,
-            is_synced: false,
         })
-    }
-
-    /// Waits until what has been written is on disk, so that a commit need not.
-    pub fn sync(&mut self) -> io::Result<()> {
-        self.failure.map_or(Ok(()), |kind| Err(self.fail(kind.into())))?;
-        if !self.is_synced {
-            self.flush()?;
-            self.writer.get_ref().sync_data().map_err(|cause| self.fail(cause))?;
-            self.is_synced = true;
-        }
-        Ok(())
     }
 
     /// Gives the file its name, replacing any older one.
     pub fn commit(mut self) -> Result<(), OutputError> {
-        // Otherwise a power cut could keep the name and lose the content.
-        self.sync()
+        self.failure
+            .map_or_else(|| self.writer.flush(), |kind| Err(kind.into()))
+            // Otherwise a power cut could keep the name and lose the content.
+            .and_then(|()| self.writer.get_ref().sync_data())
             .and_then(|()| Ok(self.partial.persist(&self.path)?))
             .map_err(|cause| OutputError::from_io(&self.path, cause))
+    }
+
+    /// Commits files side by side, since each mostly waits for the disk.
+    pub(crate) fn commit_all(files: Vec<Self>) -> Result<(), OutputError> {
+        thread::scope(|scope| {
+            let commits = Vec::from_iter(files.into_iter().map(|one| scope.spawn(|| one.commit())));
+            commits.into_iter().try_for_each(|one| one.join().expect("a commit does not panic"))
+        })
+    }
+
+    /// The name that it will have, and its length.
+    pub(crate) fn entry(&mut self) -> Result<(String, u64), OutputError> {
+        let length = self.seek(SeekFrom::End(0));
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok((name, length.map_err(|cause| OutputError::from_io(&self.path, cause))?))
     }
 
     /// Told that pages are not needed, Linux starts to write those that are dirty, and keeps them.
@@ -98,7 +103,7 @@ impl AtomicFile {
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let count = self.writer.write(bytes).map_err(|cause| self.fail(cause))?;
-        (self.written, self.is_synced) = (self.written + count as u64, false);
+        self.written += count as u64;
         self.write_behind();
         Ok(count)
     }

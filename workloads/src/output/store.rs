@@ -30,6 +30,9 @@ const MAGIC: [u8; 4] = *b"HTRP";
 const VERSION: u32 = 1;
 const HEADER_BYTES: usize = 40;
 
+/// Fewer are not worth a thread.
+const LEAST_REMOVALS_PER_THREAD: usize = 4;
+
 /// A tile's saved findings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Block {
@@ -126,6 +129,25 @@ impl BlockStore {
         self.read(block.core)
             .and_then(|bytes| decode(&bytes[HEADER_BYTES..]).map_err(io::Error::other))
             .map_err(|cause| OutputError::ReadBack { folder: self.folder.clone(), cause })
+    }
+
+    /// Removes what parts it can, on up to `threads` threads. Freeing the pages of a part takes a
+    /// thirtieth of the time that 16 cores take to make it.
+    pub(crate) fn clear(&self, threads: usize) {
+        if self.folder.is_symlink() {
+            return;
+        }
+        let parts = Vec::from_iter(fs::read_dir(&self.folder).into_iter().flatten().flatten());
+        let each = parts.len().div_ceil(threads).max(LEAST_REMOVALS_PER_THREAD);
+        let remove = |parts: &[fs::DirEntry]| {
+            parts.iter().for_each(|part| drop(fs::remove_file(part.path())));
+        };
+        std::thread::scope(|scope| {
+            let mut shares = parts.chunks(each);
+            let own = shares.next();
+            shares.for_each(|share| drop(scope.spawn(move || remove(share))));
+            own.into_iter().for_each(remove);
+        });
     }
 
     fn path(&self, core: Rect) -> PathBuf {

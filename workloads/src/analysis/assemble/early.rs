@@ -1,7 +1,7 @@
 //! Writes the final files while the tiles still run.
 //!
 //! Each file has a thread, which is fed the blocks in tile order as soon as none before them is
-//! missing. So little is left to encode, write or sync when the last tile ends.
+//! missing. So little is left to encode or write when the last tile ends.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -58,7 +58,7 @@ pub(super) struct Pass {
     pub(super) report: hetra::Report,
 }
 
-/// A file that is on disk but has no name yet, and how it was made.
+/// A complete file that has no name yet, and how it was made.
 pub(super) type Written = (AtomicFile, Vec<Pass>);
 
 pub(super) struct Writer<'a> {
@@ -106,7 +106,7 @@ impl<'a> Writer<'a> {
             Format::Labels => Self::write_labels,
         };
         let mut file = AtomicFile::create(self.staging.join(format.file_name()))?;
-        match write(&mut self, &mut file, blocks).and_then(|()| Ok(file.sync()?)) {
+        match write(&mut self, &mut file, blocks).and_then(|()| Ok(file.flush()?)) {
             Ok(()) => Ok((file, self.passes)),
             Err(failure) => Err(self.error(format.file_name(), failure)),
         }

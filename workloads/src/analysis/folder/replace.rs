@@ -21,11 +21,6 @@ const REPLACED: &str = "replaced.json";
 const PREVIOUS: &str = "previous";
 
 impl Folder<'_> {
-    /// The names and lengths of the new files.
-    pub(in crate::analysis) fn staged_files(&self) -> Result<BTreeMap<String, u64>, OutputError> {
-        list(&self.staging()).map_err(|cause| OutputError::from_io(&self.staging(), cause))
-    }
-
     /// Whether the results hold this file, at this length.
     pub(in crate::analysis) fn holds(&self, name: &str, bytes: u64) -> bool {
         has_length(&self.results.join(name), bytes)
