@@ -50,7 +50,10 @@ impl Picture {
         let mut pixels = Vec::with_capacity(place.dimensions().area());
         for y in place.y..place.bottom() {
             let row = image.row(y * step - window.y);
-            pixels.extend((place.x..place.right()).map(|x| row[x * step - window.x]));
+            match step {
+                1 => pixels.extend_from_slice(&row[place.x - window.x..][..place.width]),
+                _ => pixels.extend((place.x..place.right()).map(|x| row[x * step - window.x])),
+            }
         }
         Self { step, place, pixels }
     }
