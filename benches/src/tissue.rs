@@ -14,7 +14,7 @@ use crate::{output_of, peer_script};
 pub const MPP: &str = "0.25";
 
 /// Chooses the tissue, and how often each side is timed on it.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Tissue {
     /// TIFF images of dense tissue, about 1000 x 1000 pixels of 0.25 µm [default: those in
     /// $HETRA_TEST_DATA/monuseg/test, or else synthetic ones]

@@ -7,13 +7,14 @@ mod contest;
 mod peer;
 
 use std::hint::black_box;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
 use hetra::{Operation, Runtime};
+use hetra_benches::tissue::Tissue;
 use hetra_benches::{Spread, output_of, peer_script};
 use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 
@@ -23,18 +24,14 @@ const CASES: [&str; 6] = ["dense", "sparse", "noise", "spiral", "blob", "tiny"];
 
 #[derive(Clone, Parser)]
 struct Args {
-    /// TIFF images of tissue at 0.25 microns a pixel
-    #[arg(required = true)]
-    images: Vec<PathBuf>,
+    #[command(flatten)]
+    tissue: Tissue,
     /// The cases to run. The others are compared with the first
     #[arg(long, value_parser = CASES, value_delimiter = ',', default_values = CASES)]
     cases: Vec<String>,
     /// The side of the tile in pixels, a multiple of 64
     #[arg(long, default_value_t = 2048, value_parser = value_parser!(u16).range(64..=8192))]
     side: u16,
-    /// How many times each side runs
-    #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
-    rounds: u32,
 }
 
 fn main() -> Result<()> {
@@ -56,15 +53,16 @@ impl Args {
         let scratch = tempfile::tempdir()?;
         let [python, script] = peer_script("hard_inputs.py")?;
         let mut draw = Command::new(python);
-        draw.arg(script).arg(scratch.path()).args(&self.images);
+        draw.arg(script).arg(scratch.path()).args(self.tissue.images(scratch.path())?);
         output_of(draw.args(["--side", &self.side.to_string()]))?;
 
         let bandwidth = self.bandwidth();
         println!("Memory is copied at {bandwidth:.1} GB/s, reads and writes together.");
         let mut first = None::<Vec<_>>;
         for case in &self.cases {
-            let outcomes = outcomes(&scratch.path().join(case), self.side.into(), self.rounds)
-                .with_context(|| format!("in the case {case}"))?;
+            let outcomes =
+                outcomes(&scratch.path().join(case), self.side.into(), self.tissue.rounds)
+                    .with_context(|| format!("in the case {case}"))?;
             print_table(case, &outcomes, first.as_deref().unwrap_or(&outcomes), bandwidth.median);
             first.get_or_insert(outcomes);
         }
@@ -75,12 +73,12 @@ impl Args {
     fn bandwidth(&self) -> Spread {
         let (from, mut to) = (vec![1u8; 512 << 20], vec![2u8; 512 << 20]);
         let mut copy = || seconds_of(|| black_box(&mut to).copy_from_slice(&from));
-        (0..self.rounds).map(|_| 2e-9 * from.len() as f64 / copy()).collect()
+        (0..self.tissue.rounds).map(|_| 2e-9 * from.len() as f64 / copy()).collect()
     }
 
     fn whole_runs(&self, folder: &Path) -> Result<()> {
         let round = |_| self.cases.iter().map(|case| whole_run(&folder.join(case))).collect();
-        let rounds = (0..self.rounds).map(round).collect::<Result<Vec<Vec<_>>>>()?;
+        let rounds = (0..self.tissue.rounds).map(round).collect::<Result<Vec<Vec<_>>>>()?;
         println!("\n{:<20}{:<28}over the first case", "hetra run", "seconds");
         for (index, case) in self.cases.iter().enumerate() {
             let seconds: Spread = rounds.iter().map(|round| round[index]).collect();
