@@ -66,7 +66,8 @@ impl Lanes {
         if self.lanes[index as usize].tasks.is_empty() {
             classes.iter().for_each(|class| self.occupied[class.index()].push(index));
         }
-        self.place(task, index, view);
+        let ready = self.listing(task, view);
+        self.lanes[index as usize].tasks.insert(ready);
     }
 
     pub(crate) fn remove(&mut self, task: TaskId, view: &View) {
@@ -130,21 +131,18 @@ impl Lanes {
         self.paths.forget();
         let occupied: BTreeSet<_> = self.occupied.iter().flatten().copied().collect();
         for index in occupied {
-            // In order of submission, their records are read nearly in the order of memory.
-            let mut tasks = Vec::with_capacity(self.lanes[index as usize].tasks.len());
-            tasks.extend(self.lanes[index as usize].tasks.take().map(|ready| ready.task));
-            tasks.sort_unstable();
-            tasks.into_iter().for_each(|task| self.place(task, index, view));
+            let tasks = std::mem::take(&mut self.lanes[index as usize].tasks);
+            self.lanes[index as usize].tasks = tasks.map(|ready| self.listing(ready.task, view));
         }
         true
     }
 
-    fn place(&mut self, task: TaskId, index: u32, view: &View) {
-        let rank = self.rank(task, view);
-        self.lanes[index as usize].tasks.insert(Ready { rank: Reverse(rank), task });
+    /// Ranks a task that is about to be listed.
+    fn listing(&mut self, task: TaskId, view: &View) -> Ready {
         if view.more_to_come() {
             self.paths.set(task, 0.0);
         }
+        Ready { rank: Reverse(self.rank(task, view)), task }
     }
 }
 

@@ -1,6 +1,7 @@
 //! An ordered set that takes little more memory than its members, even with millions of them.
 
 use std::collections::VecDeque;
+use std::mem::take;
 
 /// The most members in a run. Moving half of them costs about as much as one cache miss.
 const RUN: usize = 128;
@@ -11,12 +12,14 @@ pub(crate) struct SortedSet<T> {
     /// Each with a bound: no member of the run is above it, and all of the next run are. Only a sole
     /// run may be empty.
     runs: VecDeque<(T, VecDeque<T>)>,
+    /// An empty run to use next. What one thread frees, an allocator may not give to another.
+    spare: VecDeque<T>,
     len: usize,
 }
 
 impl<T> Default for SortedSet<T> {
     fn default() -> Self {
-        Self { runs: VecDeque::new(), len: 0 }
+        Self { runs: VecDeque::new(), spare: VecDeque::new(), len: 0 }
     }
 }
 
@@ -47,9 +50,14 @@ impl<T: Copy + Ord> SortedSet<T> {
         self.runs.iter().flat_map(|(_, run)| run).copied()
     }
 
-    /// Takes every member out, in order, and frees the runs on the way.
-    pub(crate) fn take(&mut self) -> impl Iterator<Item = T> + use<T> {
-        std::mem::take(self).runs.into_iter().flat_map(|(_, run)| run)
+    /// Replaces each member, in order, in about the memory that they have now.
+    pub(crate) fn map(self, mut replace: impl FnMut(T) -> T) -> Self {
+        let mut mapped = Self::default();
+        for (_, mut run) in self.runs {
+            run.drain(..).for_each(|member| mapped.insert(replace(member)));
+            mapped.spare = run;
+        }
+        mapped
     }
 
     /// Adds what is not yet a member.
@@ -61,7 +69,11 @@ impl<T: Copy + Ord> SortedSet<T> {
                     *bound = new;
                     run.push_back(new);
                 }
-                None => self.runs.push_back((new, VecDeque::from([new]))),
+                None => {
+                    self.spare.reserve_exact(RUN);
+                    self.spare.push_back(new);
+                    self.runs.push_back((new, take(&mut self.spare)));
+                }
             }
             return;
         }
@@ -69,7 +81,8 @@ impl<T: Copy + Ord> SortedSet<T> {
         if let (bound, run) = &mut self.runs[index]
             && run.len() == RUN
         {
-            let upper = (*bound, run.split_off(RUN / 2));
+            self.spare.extend(run.drain(RUN / 2..));
+            let upper = (*bound, take(&mut self.spare));
             run.shrink_to_fit();
             *bound = run[RUN / 2 - 1];
             let goes_above = new > *bound;
@@ -123,6 +136,10 @@ mod tests {
             } else if let Some(&member) = tree.range(key..).next().or(tree.first()) {
                 tree.remove(&member);
                 set.remove(member);
+            }
+            if step % 3000 == 0 {
+                set = set.map(|member| member ^ 0x155);
+                tree = tree.iter().map(|member| member ^ 0x155).collect();
             }
             assert_eq!(set.first_from(key), tree.range(key..).next().copied());
             assert_eq!((set.first(), set.last()), (tree.first().copied(), tree.last().copied()));
