@@ -12,6 +12,7 @@ mod accounts;
 mod inbox;
 mod ledger;
 mod links;
+mod outbox;
 mod pace;
 mod registry;
 mod requests;
@@ -28,47 +29,26 @@ use std::task::{Poll, Wake, Waker};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::Instant;
 
-use crossbeam::channel::{Receiver, Sender};
+use crossbeam::channel::Receiver;
 use crossbeam::queue::ArrayQueue;
 use crossbeam::utils::CachePadded;
-use hetra_scheduler::{Nanos, Scheduler, WorkerId};
+use hetra_scheduler::{Nanos, Scheduler};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::Error;
 use crate::cost_cache::CostFile;
 use crate::error::panic_message;
-use crate::operation::Shared;
 pub(crate) use accounts::AccountId;
 use inbox::Inbox;
 pub(crate) use links::{CopyJob, serve_link};
+pub(crate) use outbox::LinkMailboxes;
+use outbox::{Mailbox, Outbox, drop_each, drop_quietly};
 pub(crate) use requests::{HandleId, Requests};
 pub(crate) use state::State;
 pub(crate) use workers::{Job, serve_tasks};
 
 /// How long a worker stays awake for the lock's holder to take its report.
 const PATIENCE: Nanos = 20_000;
-
-/// What a thread is sent. `None` tells it to stop.
-pub(crate) type Mailbox<T> = Sender<Option<T>>;
-
-/// The mailboxes of one device's upload and download threads.
-pub(crate) struct LinkMailboxes {
-    pub(crate) upload: Mailbox<CopyJob>,
-    pub(crate) download: Mailbox<CopyJob>,
-}
-
-/// What is left to do once the lock is released.
-#[derive(Default)]
-struct Outbox {
-    jobs: Vec<Box<Job>>,
-    copies: Vec<CopyJob>,
-    wakers: Vec<Waker>,
-    /// Values and operations, whose destructors are users' code.
-    garbage: Vec<Shared>,
-    warnings: Vec<String>,
-    /// Jobs that have been reported, for reuse.
-    spent: Vec<Box<Job>>,
-}
 
 thread_local! {
     /// The engine that the current thread works for, if any.
@@ -78,8 +58,9 @@ thread_local! {
 pub(crate) struct Engine {
     id: u64,
     started: Instant,
-    /// How often the sentry has stepped in.
-    stalls: AtomicU64,
+    /// How often a thread has taken the lock with no task to report, as one soon does if a task
+    /// that was expected to be short is not.
+    visits: CachePadded<AtomicU64>,
     /// Padded, so that threads that watch the lock do not slow its holder.
     state: Mutex<CachePadded<State>>,
     inbox: CachePadded<Inbox<Requests>>,
@@ -104,7 +85,7 @@ impl Engine {
         Arc::new(Self {
             id,
             started: Instant::now(),
-            stalls: AtomicU64::new(0),
+            visits: AtomicU64::new(0).into(),
             state: Mutex::new(State::new(id, scheduler, saved_costs, tracing, time_lock).into()),
             inbox: Inbox::new(Requests::default()).into(),
             finished: ArrayQueue::new(workers.len()),
@@ -139,6 +120,7 @@ impl Engine {
         &self,
         change: impl FnOnce(&mut State, &mut Outbox) -> R,
     ) -> Result<R, Error> {
+        self.visits.fetch_add(1, Ordering::Relaxed);
         let (now, mut outbox) = (self.now(), Outbox::default());
         let outcome = self.step(self.state.lock(), now, &mut outbox, |state, outbox| {
             state.collect(&self.inbox, false, outbox);
@@ -148,7 +130,6 @@ impl Engine {
         outcome
     }
 
-    /// Reports a task, or leaves the report for the lock's holder and stays until someone has it.
     #[inline]
     fn report(
         &self,
@@ -158,9 +139,21 @@ impl Engine {
     ) {
         let now = finished.run.time.end;
         if let Some(state) = self.state.try_lock() {
-            let _ = self.step(state, now, outbox, |state, outbox| state.ran(finished, outbox));
-            return;
+            outbox.spent.push(finished);
+            let _ = self.step(state, now, outbox, |_, _| ());
+        } else {
+            self.leave_report(finished, mailbox, outbox);
         }
+    }
+
+    /// Leaves a report for the lock's holder, and stays until someone has it.
+    fn leave_report(
+        &self,
+        finished: Box<Job>,
+        mailbox: &Receiver<Option<Box<Job>>>,
+        outbox: &mut Outbox,
+    ) {
+        let now = finished.run.time.end;
         assert!(self.finished.push(finished).is_ok(), "a worker has one report at a time");
         let patience = now + PATIENCE;
         while mailbox.is_empty() && !self.finished.is_empty() {
@@ -175,6 +168,7 @@ impl Engine {
         }
     }
 
+    /// Takes in the reports that wait, makes a change, and gives out work.
     #[inline]
     fn step<R>(
         &self,
@@ -190,13 +184,17 @@ impl Engine {
             return Err(error);
         }
         let locked_at = state.lock_held.map(|_| self.now());
+        // They stay outside the closure, so that not even a panic drops users' data under the lock.
+        let mut reports = std::mem::take(&mut outbox.spent);
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            while !self.finished.is_empty()
-                && let Some(finished) = self.finished.pop()
-            {
-                now = now.max(finished.run.time.end);
-                state.ran(finished, outbox);
+            if !self.finished.is_empty() {
+                reports.extend(std::iter::from_fn(|| self.finished.pop()));
             }
+            for report in &mut reports {
+                now = now.max(report.run.time.end);
+                state.ran(report, outbox);
+            }
+            std::mem::swap(&mut outbox.spent, &mut reports);
             let result = change(&mut state, outbox);
             state.advance(now, &self.inbox, outbox);
             result
@@ -204,7 +202,10 @@ impl Engine {
         if let Some((held, since)) = state.lock_held.as_mut().zip(locked_at) {
             *held += self.now() - since;
         }
-        outcome.map_err(|panic| state.stop(panic_message(&*panic), outbox))
+        outcome.map_err(|panic| {
+            outbox.spent.append(&mut reports);
+            state.stop(panic_message(&*panic), outbox)
+        })
     }
 
     #[cold]
@@ -214,53 +215,14 @@ impl Engine {
         drop_quietly(batch);
     }
 
-    /// Empties an outbox, and returns the job that it has for `worker` instead of sending it.
-    #[inline]
-    fn deliver(&self, outbox: &mut Outbox, worker: Option<WorkerId>) -> Option<Box<Job>> {
-        // A mailbox is closed only after shutdown, when there is nothing to send.
-        let mut own_job = None;
-        while let Some(job) = outbox.jobs.pop() {
-            if Some(job.run.worker) == worker {
-                own_job = Some(job);
-            } else {
-                let _ = self.workers[job.run.worker.index()].send(Some(job));
-            }
-        }
-        if !outbox.copies.is_empty() || !outbox.warnings.is_empty() {
-            self.serve_devices(outbox);
-        }
-        // Garbage goes first, so that whoever wakes finds the memory free.
-        drop_each(&mut outbox.spent);
-        drop_each(&mut outbox.garbage);
-        if !outbox.wakers.is_empty() {
-            outbox.wakers.drain(..).for_each(Waker::wake);
-        }
-        own_job
-    }
-
-    fn serve_devices(&self, outbox: &mut Outbox) {
-        for copy in outbox.copies.drain(..) {
-            let link = &self.links[copy.route.device().index() - 1];
-            let mailbox = if copy.route.is_upload() { &link.upload } else { &link.download };
-            let _ = mailbox.send(Some(copy));
-        }
-        for warning in outbox.warnings.drain(..) {
-            tracing::warn!("{warning}");
-        }
-    }
-
     /// Steps in when a task that was expected to be short is not, until the engine shuts down.
     pub(crate) fn serve_as_sentry(&self) {
-        let step_in = || {
-            self.stalls.fetch_add(1, Ordering::Relaxed);
-            let _ = self.update(State::stalled);
-        };
-        self.inbox.guard(|| thread::park_timeout(pace::NAP), step_in);
+        self.inbox.guard(|| thread::park_timeout(pace::NAP), || _ = self.update(State::stalled));
     }
 
     #[inline]
-    fn stalls(&self) -> u64 {
-        self.stalls.load(Ordering::Relaxed)
+    fn visits(&self) -> u64 {
+        self.visits.load(Ordering::Relaxed)
     }
 
     /// Sleeps until `poll` is ready, unless that could take the worker that it waits for.
@@ -324,19 +286,6 @@ struct Unpark(Thread);
 impl Wake for Unpark {
     fn wake(self: Arc<Self>) {
         self.0.unpark();
-    }
-}
-
-/// Drops users' data. A destructor that panics has no task to fail, and must not cost a worker.
-#[inline]
-fn drop_quietly<T>(data: T) {
-    let _ = catch_unwind(AssertUnwindSafe(|| drop(data)));
-}
-
-#[inline]
-fn drop_each<T>(data: &mut Vec<T>) {
-    while let Some(last) = data.pop() {
-        drop_quietly(last);
     }
 }
 

@@ -131,7 +131,7 @@ impl Pace {
         let next = Period { end: now + PERIOD, ..Period::default() };
         let Period { tasks, busy, mixed, .. } = std::mem::replace(&mut self.period, next);
         self.periods = self.periods.wrapping_add(1);
-        self.solo = !mixed && busy < TINY * tasks;
+        self.solo = !mixed && tasks >= SAMPLE.into() && busy < TINY * tasks;
         self.soloist = self.soloist.filter(|_| self.solo);
         self.probe =
             self.solo && (self.periods.is_multiple_of(PROBE_PERIODS) || has_larger_work(view));

@@ -44,14 +44,14 @@ pub(crate) fn serve_tasks(
         let mut now = engine.now();
         loop {
             let Job { run, definition, inputs, outcome, .. } = &mut *job;
-            let (start, stalls) = (now, engine.stalls());
+            let (start, visits) = (now, (run.weight != 1).then(|| engine.visits()));
             tracing::trace_span!("task", operation = definition.name, device, size = run.size)
                 .in_scope(|| *outcome = Some(attempt(definition, inputs, queue.as_mut(), &device)));
             if run.weight > 0 {
                 now = engine.now();
             }
-            // A task that the sentry noticed stands only for itself, and must not go unrecorded.
-            if engine.stalls() != stalls {
+            // A task that may have run long stands only for itself, and must not go unrecorded.
+            if visits.is_some_and(|visits| visits != engine.visits()) {
                 (now, run.weight) = (engine.now(), 1);
             }
             run.time = start..now;

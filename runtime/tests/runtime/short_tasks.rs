@@ -28,11 +28,18 @@ fn no_task_is_stranded_behind_one_that_only_looked_tiny() {
         let (barrier, (sender, met)) = (Barrier::new(3), mpsc::channel());
         let meet = mostly_empty(move || sender.send(barrier.wait()).unwrap());
         let runtime = on("cpu:3").policy(hetra::policy::by_name(policy).unwrap()).build().unwrap();
-        for _ in 0..3 {
+        for busy_caller in [false, true, false] {
             warm_up(&runtime, &meet);
             (0..3).for_each(|_| drop(runtime.submit(&meet, &runtime.value(true))));
-            // The runtime is not told that anyone waits.
-            assert_eq!(met.iter().take(3).filter(|it| it.is_leader()).count(), 1);
+            // The runtime is not told that anyone waits. Calls to it keep its sentry away.
+            let next = || loop {
+                match met.try_recv() {
+                    Ok(arrival) => break arrival,
+                    Err(_) if busy_caller => drop(runtime.take_report()),
+                    Err(_) => break met.recv().unwrap(),
+                }
+            };
+            assert_eq!([next(), next(), next()].iter().filter(|it| it.is_leader()).count(), 1);
         }
     }
 }

@@ -83,8 +83,14 @@ impl State {
     /// Gives out work, and leaves the inbox open only if a worker will soon be back for it.
     #[inline]
     pub(super) fn advance(&mut self, now: Nanos, inbox: &Inbox<Requests>, outbox: &mut Outbox) {
-        if self.pace.tick(now, &self.scheduler.view()) && self.inbox_is_open {
-            if self.pace.collects() { self.collect(inbox, false, outbox) } else { inbox.open() }
+        if self.pace.tick(now, &self.scheduler.view()) {
+            // The last period's limit may have held tasks back.
+            self.needs_dispatch = true;
+            match self.inbox_is_open {
+                true if self.pace.collects() => self.collect(inbox, false, outbox),
+                true => inbox.open(),
+                false => {}
+            }
         }
         self.dispatch(now, outbox);
         if self.inbox_is_open && (self.pace.is_hungry() || !self.pace.is_brisk()) {

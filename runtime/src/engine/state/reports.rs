@@ -4,47 +4,31 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hetra_devices::DeviceError;
-use hetra_scheduler::{Completion, Fault, MemoryId, Nanos, ValueId, WorkerId};
+use hetra_scheduler::{Completion, Extent, Fault, MemoryId, Nanos, TaskId, ValueId, WorkerId};
 
 use super::State;
 use crate::Error;
 use crate::engine::Outbox;
+use crate::engine::ledger::Run;
 use crate::engine::links::Route;
 use crate::engine::workers::{Failure, Job};
 use crate::operation::{Output, Shared};
 
 impl State {
     #[inline]
-    pub(in crate::engine) fn ran(&mut self, mut job: Box<Job>, outbox: &mut Outbox) {
-        let (task, run) = (job.task, &job.run);
+    pub(in crate::engine) fn ran(&mut self, job: &mut Job, outbox: &mut Outbox) {
+        let Job { task, ref run, ref mut outcome, .. } = *job;
         self.needs_dispatch = true;
         self.pace.ended(run.worker, run.busy());
-        let view = self.scheduler.view();
-        let memory = view.platform().memory_of(run.worker);
-        match job.outcome.take().expect("the job has run") {
-            Ok(Output { value: data, extent }) => {
-                let ledger = &mut self.accounts.get(self.tasks.kind(task).account).ledger;
-                let output = view.is_pending(task).then(|| view.outputs(task)[0]);
-                // A task that was cancelled, or that lost to its other copy, is not counted.
-                match output {
-                    Some(_) => ledger.task(run, extent.bytes, &view),
-                    None => ledger.show(run, &view),
-                }
-                let duration =
-                    (run.weight > 0 && !run.warm_up).then(|| run.time.end - run.time.start);
-                let completion = Completion { duration, output: Some(extent) };
-                let wanted = self.scheduler.task_done(run.time.end, run.worker, completion);
-                self.keep(output.filter(|_| wanted), memory, data, outbox);
-            }
-            Err(Failure::Task(error)) => {
-                if matches!(*error, Error::Skipped { .. }) {
-                    self.accounts.get(self.tasks.kind(task).account).ledger.task(run, 0, &view);
-                }
-                outbox
-                    .garbage
-                    .extend(self.task_error.replace(*error).map(|old| Arc::new(old) as _));
-                self.scheduler.task_failed(run.worker, Fault::Task);
-            }
+        // Users' data stays in the job while the policy, which may panic, is called.
+        let output = match outcome {
+            Some(Ok(output)) => self.succeeded(task, run, output.extent),
+            _ => None,
+        };
+        let memory = self.scheduler.view().platform().memory_of(run.worker);
+        match outcome.take().expect("the job has run") {
+            Ok(Output { value: data, .. }) => self.keep(output, memory, data, outbox),
+            Err(Failure::Task(error)) => self.task_failed(task, run, *error, outbox),
             Err(Failure::Device(error)) => match *error {
                 DeviceError::Lost { .. } => self.lose(memory, *error, outbox),
                 DeviceError::Compile { .. } => {
@@ -53,8 +37,34 @@ impl State {
                 _ => self.redirect(run.worker, &error, Fault::Device, outbox),
             },
         }
-        outbox.spent.push(job);
         self.carry_out_actions(outbox);
+    }
+
+    /// Returns the task's output, if that is still wanted.
+    #[inline]
+    fn succeeded(&mut self, task: TaskId, run: &Run, extent: Extent) -> Option<ValueId> {
+        let view = self.scheduler.view();
+        let ledger = &mut self.accounts.get(self.tasks.kind(task).account).ledger;
+        let output = view.is_pending(task).then(|| view.outputs(task)[0]);
+        // A task that was cancelled, or that lost to its other copy, is not counted.
+        match output {
+            Some(_) => ledger.task(run, extent.bytes, &view),
+            None => ledger.show(run, &view),
+        }
+        let duration = (run.weight > 0 && !run.warm_up).then(|| run.time.end - run.time.start);
+        let completion = Completion { duration, output: Some(extent) };
+        let wanted = self.scheduler.task_done(run.time.end, run.worker, completion);
+        output.filter(|_| wanted)
+    }
+
+    #[cold]
+    fn task_failed(&mut self, task: TaskId, run: &Run, error: Error, outbox: &mut Outbox) {
+        if matches!(error, Error::Skipped { .. }) {
+            let ledger = &mut self.accounts.get(self.tasks.kind(task).account).ledger;
+            ledger.task(run, 0, &self.scheduler.view());
+        }
+        outbox.garbage.extend(self.task_error.replace(error).map(|old| Arc::new(old) as _));
+        self.scheduler.task_failed(run.worker, Fault::Task);
     }
 
     pub(in crate::engine) fn copied(
