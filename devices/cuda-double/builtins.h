@@ -68,6 +68,13 @@ template <class A, class B> auto max(A a, B b) -> decltype(a + b) { return a < b
 template <class T> auto abs(T value) { return value < 0 ? -value : value; }
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline float sqrt(float value) { return __builtin_sqrtf(value); }
+inline float fabs(float value) { return __builtin_fabsf(value); }
+inline float floor(float value) { return __builtin_floorf(value); }
+inline float rint(float value) { return __builtin_rintf(value); }
+inline float exp(float value) { return __builtin_expf(value); }
+inline float log(float value) { return __builtin_logf(value); }
+inline float fmin(float a, float b) { return __builtin_fminf(a, b); }
+inline float fmax(float a, float b) { return __builtin_fmaxf(a, b); }
 inline double sqrt(double value) { return __builtin_sqrt(value); }
 
 #define HOST_ATOMIC(name, result) \

@@ -1,12 +1,15 @@
 //! What describes a launch: the program, the grid and the arguments.
 
+use std::collections::BTreeMap;
 use std::ffi::c_void;
+
+use parking_lot::Mutex;
 
 use crate::DeviceBuffer;
 
 /// Kernels that are compiled together, on their first launch on each device.
 ///
-/// Keep it in a `static`: a program is known by its address.
+/// Keep it in a `static`, or get it from [`generated`](Self::generated): a program is known by its address.
 #[derive(Debug)]
 pub struct Program {
     pub(crate) name: &'static str,
@@ -17,6 +20,23 @@ impl Program {
     /// A program made of `sources` in order, after the back end's prelude.
     pub const fn new(name: &'static str, sources: &'static [&'static str]) -> Self {
         Self { name, sources }
+    }
+
+    /// The program whose one source is `source`, for text that is written at run time.
+    ///
+    /// Equal arguments give the same program, so each device compiles it once. Like the compiled
+    /// code, it is kept until the process ends: pass what varies from use to use as arguments.
+    pub fn generated(name: &'static str, source: &str) -> &'static Self {
+        static KNOWN: Mutex<BTreeMap<[&str; 2], &Program>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock();
+        let by_any_text: &BTreeMap<[&str; 2], &'static Self> = &known;
+        if let Some(&program) = by_any_text.get(&[name, source]) {
+            return program;
+        }
+        let source: &str = Box::leak(source.into());
+        let program = Box::leak(Box::new(Self::new(name, Box::leak(Box::new([source])))));
+        known.insert([name, source], program);
+        program
     }
 
     /// The whole text, with line numbers that restart in each source for the compiler's messages.
