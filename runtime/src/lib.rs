@@ -56,7 +56,8 @@ pub use hetra_devices as devices;
 pub use hetra_scheduler::{Divergence, Journal, Linear, Link, Span, Trace};
 pub use on_device::OnDevice;
 pub use operation::{
-    AnyOperation, CpuForm, DataType, DeviceForm, DeviceInput, Inputs, Many, Operation, Reach,
+    AnyOperation, CpuForm, DataType, DeviceForm, DeviceInput, InputTypes, Inputs, Many, Operation,
+    Reach, Upload,
 };
 pub use pipeline::{AnyPort, Pipeline, PipelineBuilder, Port};
 pub use report::{Report, Traffic, Usage};

@@ -5,6 +5,12 @@ use hetra_devices::{DeviceError, Queue};
 use super::any::{DataType, Inputs, Transfer, upload};
 use crate::{Data, OnDevice, Portable};
 
+/// A tuple of up to six types of [`Data`].
+pub trait InputTypes {
+    #[doc(hidden)]
+    fn list() -> Vec<DataType>;
+}
+
 /// A function of up to six references, whose types are the tuple `I`, that returns `R`.
 #[diagnostic::on_unimplemented(
     note = "write each parameter's type, as in `|a: &u32, b: &Vec<u8>|`; each must implement `Data`"
@@ -45,12 +51,18 @@ pub trait DeviceForm<I, Placed, O: Portable>: Send + Sync + 'static {
 
 macro_rules! arities {
     ($(($($input:ident $placed:ident $position:tt),*))*) => {$(
+        impl<$($input: Data),*> InputTypes for ($($input,)*) {
+            fn list() -> Vec<DataType> {
+                vec![$(DataType::of::<$input>()),*]
+            }
+        }
+
         impl<F, R, $($input: Data),*> CpuForm<($($input,)*), R> for F
         where
             F: Fn($(&$input),*) -> R + Send + Sync + 'static,
         {
             fn input_types() -> Vec<DataType> {
-                vec![$(DataType::of::<$input>()),*]
+                <($($input,)*)>::list()
             }
 
             fn call(&self, _inputs: &Inputs) -> R {

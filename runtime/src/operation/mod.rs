@@ -3,14 +3,16 @@
 mod any;
 mod chain;
 mod forms;
+mod late;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use any::{AnyOperation, DataType, Inputs, Reach};
 pub(crate) use any::{Definition, Output, Shared, Transfer};
-pub use forms::{CpuForm, DeviceForm, DeviceInput};
+pub use forms::{CpuForm, DeviceForm, DeviceInput, InputTypes};
 use hetra_scheduler::Linear;
+pub use late::Upload;
 
 use crate::{BoxError, Data, Portable, Work};
 
@@ -92,7 +94,7 @@ impl<I, O> Operation<I, O> {
     /// [`work`](Self::work) gives. With neither, it is 10.
     #[must_use]
     pub fn speedup(self, speedup: f64) -> Self {
-        Self::typed(self.untyped.edit(|definition| definition.guess.speedup = Some(speedup)))
+        Self::typed(self.untyped.speedup(speedup))
     }
 
     /// The most memory that the output takes. Memory that is not declared is not reserved.
