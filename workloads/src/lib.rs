@@ -3,6 +3,8 @@
 //! Start at [`analysis`], which runs a [`recipe`] over a [`slide`]. A recipe names operations from a
 //! [`catalog`]; the [`ops`] and [`features`] behind them can also be called on their own.
 
+pub use hetra_formula as formula;
+
 pub mod analysis;
 pub mod catalog;
 pub mod features;

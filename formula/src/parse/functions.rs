@@ -1,0 +1,58 @@
+//! The functions that a formula's text can call.
+
+use super::{Parsed, Parser, Token, unknown};
+use crate::graph::{Binary, Node, Unary};
+
+#[derive(Clone, Copy)]
+enum Function {
+    OfOne(Unary),
+    OfSeveral(Binary),
+    Clamp,
+    If,
+}
+
+const FUNCTIONS: [(&str, Function); 13] = [
+    ("abs", Function::OfOne(Unary::Abs)),
+    ("clamp", Function::Clamp),
+    ("exp", Function::OfOne(Unary::Exp)),
+    ("float", Function::OfOne(Unary::ToFloat)),
+    ("floor", Function::OfOne(Unary::Floor)),
+    ("if", Function::If),
+    ("int", Function::OfOne(Unary::ToInt)),
+    ("ln", Function::OfOne(Unary::Log)),
+    ("max", Function::OfSeveral(Binary::Max)),
+    ("min", Function::OfSeveral(Binary::Min)),
+    ("round", Function::OfOne(Unary::Round)),
+    ("sqrt", Function::OfOne(Unary::Sqrt)),
+    ("xor", Function::OfSeveral(Binary::Xor)),
+];
+
+impl Parser<'_> {
+    /// A call whose opening bracket has been taken.
+    pub(super) fn call(&mut self, name: Token) -> Parsed {
+        let Some(&(_, function)) = FUNCTIONS.iter().find(|&&(known, _)| known == name.text) else {
+            return Err(unknown(name, "function", FUNCTIONS.map(|(known, _)| known)));
+        };
+        let mut arguments = vec![self.expression(0)?];
+        while self.accept(",") {
+            arguments.push(self.expression(0)?);
+        }
+        self.expect(")")?;
+        let usage = |form| Err(name.error(format!("write `{}({form})`", name.text)));
+        match (function, &arguments[..]) {
+            (Function::OfOne(operator), &[a]) => Ok(self.graph.unary(operator, a)),
+            (Function::OfSeveral(operator), [first, rest @ ..]) if !rest.is_empty() => {
+                rest.iter().try_fold(*first, |a, &b| self.binary(name, operator, [a, b]))
+            }
+            (Function::Clamp, &[value, low, high]) => {
+                let raised = self.graph.binary(Binary::Max, value, low);
+                Ok(self.graph.binary(Binary::Min, raised, high))
+            }
+            (Function::If, &[condition, a, b]) => Ok(self.graph.add(Node::Select(condition, a, b))),
+            (Function::OfOne(_), _) => usage("value"),
+            (Function::OfSeveral(_), _) => usage("a, b, ..."),
+            (Function::Clamp, _) => usage("value, low, high"),
+            (Function::If, _) => usage("condition, a, b"),
+        }
+    }
+}
