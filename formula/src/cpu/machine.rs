@@ -194,13 +194,25 @@ instructions! { simd, a;
 }
 
 /// Fills `target` with the chain's values, worked out in lanes of `bits` and cut to `stored` bits.
+///
+/// Meanwhile it fetches `ahead` into the cache, so that memory and arithmetic overlap.
 #[simd]
-pub(super) fn run<S: Simd>(simd: S, steps: &[Step], bits: u8, stored: u8, target: &mut [u8]) {
+pub(super) fn run<S: Simd>(
+    simd: S,
+    steps: &[Step],
+    bits: u8,
+    stored: u8,
+    target: &mut [u8],
+    ahead: &[u8],
+) {
     let pixels = (VECTORS * S::u8s::LEN * 8) >> bits.trailing_zeros();
     let len = pixels * usize::from(stored) / 8;
     let mut spare = None;
     let (mut x, mut start) = (0, 0);
+    let lines_per_block = (ahead.len() / 64 * len).div_ceil(target.len());
+    let mut lines = ahead.iter().step_by(64);
     while start < target.len() {
+        lines.by_ref().take(lines_per_block).for_each(prefetch);
         let is_whole = start + len <= target.len();
         let bytes = if is_whole { &mut target[start..] } else { &mut spare.insert([0; BLOCK])[..] };
         let (block, vector) = (evaluate(simd, steps, x), S::u8s::LEN);
@@ -224,6 +236,16 @@ pub(super) fn run<S: Simd>(simd: S, steps: &[Step], bits: u8, stored: u8, target
     if let Some(spare) = &spare {
         let rest = &mut target[start - len..];
         rest.copy_from_slice(&spare[..rest.len()]);
+    }
+}
+
+#[inline(always)]
+fn prefetch(_byte: &u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every such processor has SSE, and the hint changes no memory.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(_byte).cast());
     }
 }
 

@@ -1,5 +1,5 @@
 //! The CPU back end. It goes down the image in strips, and keeps of each stage only the few rows
-//! that later stages still read, so that they stay in the first-level cache.
+//! that later stages still read, so that they stay in the cache.
 
 mod lower;
 mod machine;
@@ -17,10 +17,12 @@ use crate::graph::Node;
 use crate::stages::{self, Stage};
 use crate::{Border, Dimensions, Pixel};
 
-/// What the rows of a strip should fit in.
-const CACHE_BYTES: usize = 32 << 10;
+/// What the rows of a strip should fit in. A point formula runs along one row, and does best in the
+/// first-level cache. A stencil gains more from whole rows, which memory delivers fastest.
+const POINT_CACHE_BYTES: usize = 32 << 10;
+const STENCIL_CACHE_BYTES: usize = 512 << 10;
 /// In narrower strips, setting up a chain would take longer than running it.
-const SPANS: Range<usize> = 2 * BLOCK..32 * BLOCK;
+const SPANS: Range<usize> = 2 * BLOCK..24 * BLOCK;
 
 pub(crate) struct Plan {
     inputs: Vec<Pixel>,
@@ -116,8 +118,8 @@ impl Plan {
         }
         let kept = self.stages.iter().map(|stage| stage.kept * stage.pixel_bytes);
         let column_bytes: usize = kept.chain(temporaries.iter().copied()).sum();
-        self.span =
-            (CACHE_BYTES / column_bytes.max(1) / BLOCK * BLOCK).clamp(SPANS.start, SPANS.end);
+        let cache = if self.stages.len() == 1 { POINT_CACHE_BYTES } else { STENCIL_CACHE_BYTES };
+        self.span = (cache / column_bytes.max(1) / BLOCK * BLOCK).clamp(SPANS.start, SPANS.end);
 
         let mut take = |bytes| {
             self.scratch_bytes += bytes;

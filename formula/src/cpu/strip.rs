@@ -14,6 +14,9 @@ use crate::{Dimensions, Formula, Pixel};
 /// at each end, for borders and for reads that run on to the end of a block.
 pub(super) const MARGIN: usize = 2 * Formula::MOST_REACH;
 
+/// The parts into which an input's row is cut for fetching ahead.
+const SHARES: usize = 256;
+
 pub(super) struct Strip<'a> {
     pub(super) plan: &'a Plan,
     pub(super) level: Level,
@@ -28,7 +31,9 @@ impl Strip<'_> {
     pub(super) fn run(&self, scratch: &mut [u8], outputs: &mut [&mut [u8]]) {
         let Range { start: top, end: bottom } = self.rows;
         let lag = 2 * self.plan.reach[1];
+        let steps = self.plan.chains().map(|chain| chain.steps.len()).sum::<usize>();
         for turn in top..bottom + lag {
+            let mut done = 0;
             for (index, stage) in self.plan.stages.iter().enumerate() {
                 // Each stage runs as many rows ahead of the outputs as they need.
                 let [across, down] = stage.halo;
@@ -40,11 +45,26 @@ impl Strip<'_> {
                 let left = if is_last { self.columns.start } else { self.origin() };
                 let columns = left..self.size.width.min(self.columns.end + across);
                 for chain in &stage.chains {
-                    self.run_chain(chain, y, columns.clone(), scratch, outputs);
+                    // Each chain fetches a share of the inputs' next rows, by its length.
+                    let share = [done, done + chain.steps.len()]
+                        .map(|it| it * self.inputs.len() * SHARES / steps);
+                    done += chain.steps.len();
+                    let ahead = self.upcoming((turn + 1).saturating_sub(lag / 2), share);
+                    self.run_chain(chain, y, columns.clone(), scratch, outputs, ahead);
                 }
                 self.extend(stage, y, scratch);
             }
         }
+    }
+
+    /// Part of row `y` of the inputs, counted in [`SHARES`] of each, as far as it lies in one.
+    fn upcoming(&self, y: usize, [from, to]: [usize; 2]) -> &[u8] {
+        let (input, pixel) = (self.inputs[from / SHARES], self.plan.inputs[from / SHARES]);
+        let at = |share: usize| {
+            let x = self.columns.start + self.columns.len() * share.min(SHARES) / SHARES;
+            y * pixel.row_bytes(self.size.width) + x * pixel.bits() / 8
+        };
+        input.get(at(from % SHARES)..at(from % SHARES + to - from)).unwrap_or_default()
     }
 
     /// The first column that stages work out.
@@ -79,6 +99,7 @@ impl Strip<'_> {
         columns: Range<usize>,
         scratch: &mut [u8],
         outputs: &mut [&mut [u8]],
+        ahead: &[u8],
     ) {
         let (plan, x, (target, stored)) = (self.plan, columns.start, chain.target);
         let span_of = |bits: u8| columns.len().next_multiple_of(BLOCK) * usize::from(bits) / 8;
@@ -136,11 +157,11 @@ impl Strip<'_> {
             Place::Output(_) => unreachable!("outputs are only written"),
         };
         let mut steps = SmallVec::<[Step; 32]>::new();
-        steps.extend(chain.steps.iter().map(|&(op, source)| {
+        for &(op, source) in &chain.steps {
             let (row, bits) = operand(source);
-            Step { op, bits, row }
-        }));
-        dispatch!(self.level, simd => machine::run(simd, &steps, chain.bits, stored, &mut *row));
+            steps.push(Step { op, bits, row });
+        }
+        dispatch!(self.level, simd => machine::run(simd, &steps, chain.bits, stored, &mut *row, ahead));
 
         if stored == 1 && !columns.len().is_multiple_of(64) {
             let last = row.last_chunk_mut().expect("a word");

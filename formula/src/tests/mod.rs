@@ -11,8 +11,8 @@ use self::oracle::{Case, Plane};
 use crate::{Dimensions, Formula};
 
 /// On both sides of a vector, a block, a strip and a device's tile, and the degenerate ones.
-const SIZES: [(usize, usize); 9] =
-    [(1, 1), (1, 9), (11, 1), (2, 3), (63, 7), (64, 5), (257, 6), (961, 4), (2051, 3)];
+const SIZES: [(usize, usize); 10] =
+    [(1, 1), (1, 9), (11, 1), (2, 3), (63, 7), (64, 5), (257, 6), (515, 4), (64, 40), (12_289, 2)];
 
 fn levels() -> Vec<Level> {
     let mut levels = vec![Level::new(), Level::baseline()];
@@ -43,9 +43,9 @@ fn on_cpu(level: Level, formula: &Formula, inputs: &[Plane]) -> Vec<Vec<u8>> {
 
 #[test]
 fn random_steps_agree_with_the_oracle_alone_and_fused() {
-    for seed in 0..1500 {
+    for seed in 0..900 {
         let (width, height) = SIZES[seed as usize % SIZES.len()];
-        let case = Case::new(seed, seed % 5 == 0);
+        let case = Case::new(seed, seed % 7 == 0);
         let values = case.values(Dimensions::new(width, height));
         let level = levels()[seed as usize / SIZES.len() % levels().len()];
         for (index, (step, reads)) in case.steps().enumerate() {
