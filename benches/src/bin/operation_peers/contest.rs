@@ -30,7 +30,7 @@ pub(crate) struct Outcome {
     pub(crate) bytes: usize,
 }
 
-/// Runs every step on the case that `hard_inputs.py` left in `folder`.
+/// Runs every step on the case that `make_cases.py` left in `folder`.
 pub(crate) fn outcomes(folder: &Path, side: usize, rounds: u32) -> Result<Vec<Outcome>> {
     let size = Dimensions::new(side, side);
     let peer = Peer::start(folder, side)?;

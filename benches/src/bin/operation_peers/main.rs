@@ -1,15 +1,12 @@
 //! Each operation beside the fastest library that has it, on tissue and on worst cases.
 //!
-//! Both sides run on the same core, in alternation, and count their CPU time. Then whole runs of
-//! `hetra run` show what each case costs beside dense tissue.
+//! Both sides run on the same core, in alternation, and count their CPU time.
 
 mod contest;
 mod peer;
 
 use std::hint::black_box;
-use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
@@ -51,7 +48,7 @@ impl Args {
         sched_setaffinity(None, &core)?;
 
         let scratch = tempfile::tempdir()?;
-        let [python, script] = peer_script("hard_inputs.py")?;
+        let [python, script] = peer_script("make_cases.py")?;
         let mut draw = Command::new(python);
         draw.arg(script).arg(scratch.path()).args(self.tissue.images(scratch.path())?);
         output_of(draw.args(["--side", &self.side.to_string()]))?;
@@ -66,7 +63,7 @@ impl Args {
             print_table(case, &outcomes, first.as_deref().unwrap_or(&outcomes), bandwidth.median);
             first.get_or_insert(outcomes);
         }
-        self.whole_runs(scratch.path())
+        Ok(())
     }
 
     /// Of copies that are far larger than any cache.
@@ -74,18 +71,6 @@ impl Args {
         let (from, mut to) = (vec![1u8; 512 << 20], vec![2u8; 512 << 20]);
         let mut copy = || seconds_of(|| black_box(&mut to).copy_from_slice(&from));
         (0..self.tissue.rounds).map(|_| 2e-9 * from.len() as f64 / copy()).collect()
-    }
-
-    fn whole_runs(&self, folder: &Path) -> Result<()> {
-        let round = |_| self.cases.iter().map(|case| whole_run(&folder.join(case))).collect();
-        let rounds = (0..self.tissue.rounds).map(round).collect::<Result<Vec<Vec<_>>>>()?;
-        println!("\n{:<20}{:<28}over the first case", "hetra run", "seconds");
-        for (index, case) in self.cases.iter().enumerate() {
-            let seconds: Spread = rounds.iter().map(|round| round[index]).collect();
-            let ratio: Spread = rounds.iter().map(|round| round[index] / round[0]).collect();
-            println!("{case:<20}{:<28}{ratio:.2}", format!("{seconds:.3}"));
-        }
-        Ok(())
     }
 }
 
@@ -107,15 +92,4 @@ fn print_table(case: &str, outcomes: &[Outcome], first: &[Outcome], bandwidth: f
             &format!("{:.1}", outcome.ratio),
         ]);
     }
-}
-
-/// The seconds from start to exit.
-fn whole_run(case: &Path) -> Result<f64> {
-    let out = tempfile::tempdir()?;
-    let mut command = Command::new(std::env::current_exe()?.with_file_name("hetra"));
-    command.arg("run").arg(case.join("slide.tif"));
-    command.args(["--json", "--devices", "cpu:1", "--out"]).arg(out.path());
-    let started = Instant::now();
-    output_of(&mut command)?;
-    Ok(started.elapsed().as_secs_f64())
 }

@@ -1,9 +1,8 @@
 #!/usr/bin/env python3
 """Draw tissue and the worst cases for it to be compared with, at 0.25 microns a pixel.
 
-Each case gets a folder. `read` holds the RGB bytes of a square, and `slide.tif` four copies of it.
-Any other file replaces the result of the step that it is named after, where the steps before would
-soften the case.
+Each case gets a folder. `read` holds the RGB bytes of a square. Any other file replaces the result
+of the step that it is named after, where the steps before would soften the case.
 """
 
 import argparse
@@ -31,14 +30,12 @@ def mosaic(images: list[Path], side: int) -> np.ndarray:
     return np.vstack(rows)[:side, :side]
 
 
-def spiral(side: int, width: int) -> np.ndarray:
-    """One corridor from the top left corner to the centre, between walls as wide as it is."""
-    cells = -(-side // width)
-    y, x = np.ogrid[:cells, :cells]
-    ring = np.minimum(np.minimum(x, y), cells - 1 - np.maximum(x, y))
+def spiral(side: int) -> np.ndarray:
+    """One corridor, a pixel wide, from the top left corner to the centre."""
+    y, x = np.ogrid[:side, :side]
+    ring = np.minimum(np.minimum(x, y), side - 1 - np.maximum(x, y))
     # Each ring is cut below its top left corner, and bridged to the next one there.
-    corridor = (ring % 2 == 0) ^ ((x == ring) & (y == x + 1))
-    return corridor.repeat(width, 0).repeat(width, 1)[:side, :side]
+    return (ring % 2 == 0) ^ ((x == ring) & (y == x + 1))
 
 
 def stained(is_nucleus: np.ndarray) -> np.ndarray:
@@ -62,10 +59,10 @@ def cases(images: list[Path], side: int) -> Iterator[Case]:
     steps = {"threshold": coins, "open_mask": coins}
     yield "noise", random.integers(256, size=(side, side, 3)), steps
 
-    thin = spiral(side, 1)
+    thin = spiral(side)
     ceiling, marker = 200 * thin, 200 * (x + y == 0)
     steps = {"smooth": ceiling, "open": marker, "open_mask": packed(thin)}
-    yield "spiral", stained(spiral(side, 12)), steps
+    yield "spiral", stained(thin), steps
 
     # An even stain would count as background. Pinholes prevent that, and are then filled.
     inside = (np.minimum(x, y) >= 8) & (np.maximum(x, y) < side - 8)
@@ -87,13 +84,6 @@ def main() -> None:
         folder.mkdir()
         for step, result in {"read": pixels, **replacements}.items():
             result.astype(np.uint8).tofile(folder / step)
-        tifffile.imwrite(
-            folder / "slide.tif",
-            np.tile(pixels.astype(np.uint8), (2, 2, 1)),
-            tile=(256, 256),
-            resolution=(4e4, 4e4),
-            resolutionunit="centimeter",
-        )
 
 
 if __name__ == "__main__":
