@@ -32,7 +32,7 @@ sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
 MIN_AREA = 120
 DISTANCE_LIMIT = 24
 UNITS_PER_PIXEL = 128
-SQUARE = np.ones((3, 3), np.uint8)
+SQUARE: np.ndarray = np.ones((3, 3), np.uint8)
 
 
 @dataclass
@@ -159,7 +159,7 @@ class Steps:
         flags = mask > 0
 
         def agrees(found: np.ndarray) -> Any:
-            renamed = np.zeros(int(found.max()) + 1, np.uint32)
+            renamed: np.ndarray = np.zeros(int(found.max()) + 1, np.uint32)
             renamed[found] = own
             return np.array_equal(renamed[found], own) and len(set(renamed)) == len(renamed)
 
@@ -203,7 +203,7 @@ class Steps:
 
     def carve(self) -> Contest:
         heights, edges = self.plane("smooth_distance", np.uint16), self.plane("gradient")
-        raises = (20 * np.arange(255, -1, -1)).astype(np.uint16)
+        raises: np.ndarray = (20 * np.arange(255, -1, -1)).astype(np.uint16)
         mask = self.mask("area_filter")
         calls = {"OpenCV": lambda: cv2.add(heights, cv2.LUT(edges, raises), mask=mask)}
         return Contest(calls, within(0, self.plane("own", np.uint16)))

@@ -1,30 +1,23 @@
 //! Hetra beside the fastest of several libraries, on one file after another.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::{Spread, peer_script};
+use crate::Spread;
+use crate::script::Script;
 
 /// A script that answers each path with the seconds that each of its libraries took.
-pub struct Peers {
-    child: Child,
-    answers: BufReader<ChildStdout>,
-}
+pub struct Peers(Script);
 
 impl Peers {
     /// Starts a script of `benches/peers`, and prints the head of the table.
     pub fn start(script: &str) -> Result<Self> {
-        let [python, script] = peer_script(script)?;
-        let mut command = Command::new(python);
-        command.arg(script).envs(["OMP_NUM_THREADS", "POLARS_MAX_THREADS"].map(|key| (key, "1")));
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let answers = BufReader::new(child.stdout.take().context("it has no output")?);
+        let one_thread = ["OMP_NUM_THREADS", "POLARS_MAX_THREADS"].map(|key| (key, "1"));
+        let script = Script::start(script, |command| command.envs(one_thread))?;
         println!("{:<20}{:>9}  {:<16}{:>9}  Peer over Hetra", "", "Hetra ms", "Fastest peer", "ms");
-        Ok(Self { child, answers })
+        Ok(Self(script))
     }
 
     /// Prints a row. `hetra` times Hetra's side, and runs in turn with the peers on `file`.
@@ -38,7 +31,8 @@ impl Peers {
         let (mut own, mut peers) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for _ in 0..rounds {
             own.push(hetra()?);
-            for (library, seconds) in self.time(file)? {
+            let times: BTreeMap<String, f64> = serde_json::from_value(self.0.ask(file.display())?)?;
+            for (library, seconds) in times {
                 peers.entry(library).or_default().push(seconds);
             }
         }
@@ -48,19 +42,5 @@ impl Peers {
         let ratio: Spread = best.iter().zip(&own).map(|(peer, own)| peer / own).collect();
         println!("{name:<20}{:>9.1}  {library:<16}{:>9.1}  {ratio}", ms(&own), ms(best));
         Ok(())
-    }
-
-    fn time(&mut self, file: &Path) -> Result<BTreeMap<String, f64>> {
-        writeln!(self.child.stdin.as_ref().context("it has no input")?, "{}", file.display())?;
-        let mut answer = String::new();
-        self.answers.read_line(&mut answer)?;
-        serde_json::from_str(&answer).context("the peers gave no times")
-    }
-}
-
-impl Drop for Peers {
-    fn drop(&mut self) {
-        // This closes its input first, which ends it.
-        let _ = self.child.wait();
     }
 }

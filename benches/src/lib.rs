@@ -2,6 +2,7 @@
 
 pub mod contest;
 pub mod process;
+pub mod script;
 pub mod steps;
 pub mod tissue;
 

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use hetra::{Buffer, Portable};
 use hetra_benches::Spread;
+use hetra_benches::script::Script;
 use hetra_benches::steps::{self, Step, Visitor};
 use hetra_workloads::features::{Select, Summarize, grey_columns, outline, shape_columns};
 use hetra_workloads::image::{Dimensions, Image, Tile};
 use hetra_workloads::table::{Column, Values};
 use rustix::time::{ClockId, clock_gettime};
-
-use crate::peer::Peer;
+use serde_json::from_value;
 
 /// The images have 0.25 microns a pixel. `peer_operations.py` has the lengths that follow.
 const ZOOM: u32 = 2;
@@ -33,7 +33,11 @@ pub(crate) struct Outcome {
 /// Runs every step on the case that `make_cases.py` left in `folder`.
 pub(crate) fn outcomes(folder: &Path, side: usize, rounds: u32) -> Result<Vec<Outcome>> {
     let size = Dimensions::new(side, side);
-    let peer = Peer::start(folder, side)?;
+    // Like Hetra's pool, these spare the peers a page fault for each page of each result.
+    let keep_memory = [("MALLOC_MMAP_MAX_", "0"), ("MALLOC_TRIM_THRESHOLD_", "4000000000")];
+    let peer = Script::start("peer_operations.py", |command| {
+        command.arg(folder).arg(side.to_string()).envs(keep_memory)
+    })?;
     let mut contest = Contest { folder: folder.into(), peer, rounds, outcomes: Vec::new() };
     steps::walk(&contest.load("read", size)?, ZOOM, &mut contest)?;
     contest.features(size)?;
@@ -50,7 +54,7 @@ pub(crate) fn seconds_of<T>(call: impl FnOnce() -> T) -> f64 {
 
 struct Contest {
     folder: PathBuf,
-    peer: Peer,
+    peer: Script,
     rounds: u32,
     outcomes: Vec<Outcome>,
 }
@@ -100,10 +104,10 @@ impl Contest {
         call: impl Fn() -> T,
     ) -> Result<()> {
         fs::write(self.folder.join("own"), result)?;
-        let (library, is_checked) = self.peer.choose(step)?;
+        let (library, is_checked) = from_value(self.peer.ask(format!("choose {step}"))?)?;
         // The result in hand holds its buffer, so the pool needs another.
         call();
-        let round = |_| Ok((seconds_of(&call), self.peer.time()?));
+        let round = |_| Ok((seconds_of(&call), from_value::<f64>(self.peer.ask("time")?)?));
         let rounds = (0..self.rounds).map(round).collect::<Result<Vec<_>>>()?;
         self.outcomes.push(Outcome {
             step,

@@ -3,7 +3,6 @@
 //! Both sides run on the same core, in alternation, and count their CPU time.
 
 mod contest;
-mod peer;
 
 use std::hint::black_box;
 use std::process::Command;
