@@ -31,7 +31,7 @@ impl<'a> Saddle<'a> {
     pub(super) fn new(heights: &'a Image<u16>, place: [usize; 2], patch: &'a mut Patch) -> Self {
         let around = Surroundings::of(heights, place, patch);
         let cells = around.cells();
-        let ranks = std::array::from_fn(|cell| u32::from(cells[cell]) << 4 | 8 - ROW_ORDER[cell]);
+        let ranks = std::array::from_fn(|cell| u32::from(cells[cell]) << 4 | (8 - ROW_ORDER[cell]));
         Self { heights, place, around, ranks }
     }
 
