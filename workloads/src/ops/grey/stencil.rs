@@ -1,7 +1,7 @@
 //! Walks an image in upright strips narrow enough to stay in cache.
 //!
-//! Rows are copied, with their borders, into aligned memory, so the vector code that reads them has
-//! neither edges nor tails to handle.
+//! Rows come with their borders and in whole vectors, so the code that reads them has neither edges
+//! nor tails to handle.
 
 use std::ops::Range;
 
@@ -68,7 +68,7 @@ impl Strip {
 
     /// Copies the strip's part of row `y`, margins included, to the start of `padded`.
     #[inline(always)]
-    pub(super) fn load(&self, image: &Image<u8>, y: isize, border: Border, padded: &mut [u8]) {
+    fn load(&self, image: &Image<u8>, y: isize, border: Border, padded: &mut [u8]) {
         let padded = &mut padded[..self.columns.len() + 2 * self.margin];
         let row = match border {
             _ if (0..image.height() as isize).contains(&y) => image.row(y as usize),
