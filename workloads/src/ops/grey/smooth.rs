@@ -210,7 +210,7 @@ fn widen<S: Simd>(simd: S, pixels: &[u8], widened: &mut [u16]) {
 #[inline(always)]
 fn narrow<S: Simd>(sums: [S::u16s; SUMS], pixels: &mut [u8]) {
     for (sums, pixels) in sums.chunks_exact(2).zip(pixels.chunks_exact_mut(S::u8s::LEN)) {
-        (sums[0] >> FRACTION_BITS).relaxed_narrow(sums[1] >> FRACTION_BITS).store_slice(pixels);
+        (sums[0] >> FRACTION_BITS).narrow(sums[1] >> FRACTION_BITS).store_slice(pixels);
     }
 }
 
