@@ -20,6 +20,7 @@ pub(crate) struct LinkMailboxes {
 
 /// What is left to do once the lock is released.
 #[derive(Default)]
+#[expect(clippy::vec_box, reason = "a job passes between threads, and is never moved in memory")]
 pub(super) struct Outbox {
     pub(super) jobs: Vec<Box<Job>>,
     pub(super) copies: Vec<CopyJob>,
