@@ -29,9 +29,9 @@ inline Arguments parse(int count, char** words) {
 }
 
 template <typename Run>
-void print_time_per_task(long tasks, Run run) {
+double time_per_task(long tasks, Run run) {
     const auto start = std::chrono::steady_clock::now();
     run();
     const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
-    std::printf("%.0f\n", time.count() / tasks);
+    return time.count() / tasks;
 }

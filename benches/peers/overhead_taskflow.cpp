@@ -36,8 +36,9 @@ static void submit(tf::Executor& executor, Arguments arguments) {
 int main(int count, char** words) {
     const Arguments arguments = parse(count, words);
     tf::Executor executor(WORKERS);
-    print_time_per_task(arguments.tasks, [&] {
+    const double time = time_per_task(arguments.tasks, [&] {
         submit(executor, arguments);
         executor.wait_for_all();
     });
+    std::printf("%.0f\n", time);
 }
