@@ -120,9 +120,9 @@ impl Engine {
         &self,
         change: impl FnOnce(&mut State, &mut Outbox) -> R,
     ) -> Result<R, Error> {
-        self.visits.fetch_add(1, Ordering::Relaxed);
         let (now, mut outbox) = (self.now(), Outbox::default());
         let outcome = self.step(self.state.lock(), now, &mut outbox, |state, outbox| {
+            self.visits.fetch_add(1, Ordering::Relaxed);
             state.collect(&self.inbox, false, outbox);
             change(state, outbox)
         });

@@ -40,18 +40,20 @@ pub(crate) fn serve_tasks(
 ) {
     let device = queue.as_ref().map_or("cpu".to_owned(), |queue| queue.info().id.to_string());
     let mut outbox = Outbox::default();
+    // As they stood before the task was given out.
+    let mut visits = 0;
     while let Ok(Some(mut job)) = mailbox.recv() {
         let mut now = engine.now();
         loop {
             let Job { run, definition, inputs, outcome, .. } = &mut *job;
-            let (start, visits) = (now, (run.weight != 1).then(|| engine.visits()));
+            let start = now;
             tracing::trace_span!("task", operation = definition.name, device, size = run.size)
                 .in_scope(|| *outcome = Some(attempt(definition, inputs, queue.as_mut(), &device)));
             if run.weight > 0 {
                 now = engine.now();
             }
             // A task that may have run long stands only for itself, and must not go unrecorded.
-            if visits.is_some_and(|visits| visits != engine.visits()) {
+            if std::mem::replace(&mut visits, engine.visits()) != visits && run.weight != 1 {
                 (now, run.weight) = (engine.now(), 1);
             }
             run.time = start..now;
