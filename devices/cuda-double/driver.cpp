@@ -120,10 +120,11 @@ Status cuDeviceTotalMem_v2(size_t* bytes, int) { return answer(bytes, size_t{4} 
 
 Status cuDeviceGetAttribute(int* value, int attribute, int card) {
     enum { UNITS = 16, BUS = 33, SLOT = 34, DOMAIN = 50, MAJOR = 75, MINOR = 76, COOPERATIVE = 95 };
+    enum { THREADS_ON_EACH = 39 };
     int architecture = setting("CUDA_DOUBLE_ARCHITECTURE", 90);
     std::map<int, int> values = {
         {UNITS, MULTIPROCESSORS},   {BUS, 0xF0 + card},         {SLOT, 0},        {DOMAIN, 0},
-        {MAJOR, architecture / 10}, {MINOR, architecture % 10}, {COOPERATIVE, 1},
+        {MAJOR, architecture / 10}, {MINOR, architecture % 10}, {COOPERATIVE, 1}, {THREADS_ON_EACH, 2048},
     };
     require(values.contains(attribute), "an attribute is not modelled");
     return answer(value, values[attribute]);
@@ -262,6 +263,12 @@ Status cuModuleGetFunction(const grid::Kernel** kernel, void* handle, const char
 
 Status cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void*, int, size_t) {
     return on_card([&](Card&) { return answer(blocks, BLOCKS_ON_EACH); });
+}
+
+Status cuFuncGetAttribute(int* value, int attribute, void*) {
+    enum { STACK_BYTES = 3, REGISTERS = 4 };
+    require(attribute == STACK_BYTES || attribute == REGISTERS, "an attribute is not modelled");
+    return on_card([&](Card&) { return answer(value, attribute == REGISTERS ? 24 : 0); });
 }
 
 Status cuLaunchKernel(const grid::Kernel* kernel, unsigned bx, unsigned by, unsigned bz, unsigned tx,

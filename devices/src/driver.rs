@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use crate::error::Result;
-use crate::{Arg, Grid};
+use crate::{Arg, Grid, Occupancy};
 
 /// Something that a driver made, released when this is dropped.
 pub(crate) struct Resource {
@@ -73,6 +73,11 @@ pub(crate) trait Driver: Send + Sync {
 
     /// How many blocks of a kernel can be made to run at the same time: none without a guarantee.
     fn resident_blocks(&self, kernel: &Resource, threads: usize) -> Result<usize>;
+
+    /// What a kernel takes of the device in blocks of `threads` threads, if the driver can tell.
+    fn occupancy(&self, _kernel: &Resource, _threads: usize) -> Result<Option<Occupancy>> {
+        Ok(None)
+    }
 
     /// Appends work to a stream without waiting for it.
     ///

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::host_block::pin_for_upload;
 use crate::staging::Staging;
 use crate::stream::Stream;
-use crate::{Arg, Device, DeviceBuffer, DeviceError, DeviceInfo, Grid, Program};
+use crate::{Arg, Device, DeviceBuffer, DeviceError, DeviceInfo, Grid, Launch, Program};
 
 /// A program, a kernel in it, and a block's shape, for which some drivers compile again.
 type KernelKey = (usize, &'static str, [usize; 2]);
@@ -25,13 +25,21 @@ pub struct Queue {
     staging: Option<Staging>,
     kernels: HashMap<KernelKey, Resource>,
     warmed_up: bool,
+    launches: Option<Vec<KernelKey>>,
     device: Device,
 }
 
 impl Queue {
     pub(crate) fn new(device: Device, stream: Stream) -> Self {
         let stream = Arc::new(stream);
-        Self { stream, staging: None, kernels: HashMap::new(), warmed_up: false, device }
+        Self {
+            stream,
+            staging: None,
+            kernels: HashMap::new(),
+            warmed_up: false,
+            launches: None,
+            device,
+        }
     }
 
     /// The device that does the work.
@@ -160,6 +168,9 @@ impl Queue {
             return Ok(());
         }
         let key = self.prepare(program, kernel, grid.threads)?;
+        if let Some(launches) = &mut self.launches {
+            launches.push(key);
+        }
         let launch = Command::Launch { kernel: &self.kernels[&key], grid, args };
         // SAFETY: passed on to the caller.
         unsafe { self.submit(args.iter().filter_map(Arg::buffer), launch) }
@@ -175,6 +186,23 @@ impl Queue {
     ) -> Result<usize> {
         let key = self.prepare(program, kernel, [threads, 1])?;
         self.stream.driver.resident_blocks(&self.kernels[&key], threads)
+    }
+
+    /// Starts a list of launches, for [`take_launches`](Self::take_launches).
+    pub fn list_launches(&mut self) {
+        self.launches = Some(Vec::new());
+    }
+
+    /// Ends that list, and gives it.
+    pub fn take_launches(&mut self) -> Result<Vec<Launch>> {
+        let keys = self.launches.take().unwrap_or_default();
+        let describe = |key @ (_, kernel, [x, y]): KernelKey| {
+            Ok(Launch {
+                kernel,
+                occupancy: self.stream.driver.occupancy(&self.kernels[&key], x * y)?,
+            })
+        };
+        keys.into_iter().map(describe).collect()
     }
 
     /// Waits until all work is done.

@@ -14,7 +14,7 @@ use super::nvrtc::{self, Nvrtc};
 use super::{Card, driver_version};
 use crate::driver::{Command, Driver, Keep, Resource};
 use crate::error::Result;
-use crate::{Arg, DeviceError, DeviceId, Grid};
+use crate::{Arg, DeviceError, DeviceId, Grid, Occupancy};
 
 /// How long a wait polls before it sleeps. Waking from sleep takes longer than a short kernel,
 /// but polling through a long one would take a core from the CPU workers.
@@ -174,6 +174,28 @@ impl Driver for Cuda {
             cu::occupancy::max_active_block_per_multiprocessor(kernel.pointer(), threads as i32, 0)
         })?;
         Ok(on_each_unit as usize * self.cooperating_units)
+    }
+
+    fn occupancy(&self, kernel: &Resource, threads: usize) -> Result<Option<Occupancy>> {
+        use sys::CUfunction_attribute::*;
+        // SAFETY: the kernel's module is loaded.
+        self.call("measure occupancy", || unsafe {
+            let attribute = |which| cu::function::get_function_attribute(kernel.pointer(), which);
+            let blocks = cu::occupancy::max_active_block_per_multiprocessor(
+                kernel.pointer(),
+                threads as i32,
+                0,
+            )?;
+            let most = self
+                .context
+                .card
+                .attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+            Ok(Some(Occupancy {
+                registers: attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
+                stack_bytes: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as u32,
+                share: f64::from(blocks) * threads as f64 / f64::from(most),
+            }))
+        })
     }
 
     unsafe fn submit(&self, stream: &Resource, command: Command) -> Result<()> {

@@ -179,3 +179,21 @@ fn threads_that_share_a_pool_keep_their_own_data() {
         assert_eq!(device.live_bytes(), 0);
     });
 }
+
+#[test]
+fn launches_are_listed_on_request_and_cuda_tells_their_occupancy() {
+    on_both_backends(1 << 20, |device| {
+        let mut queue = device.queue().unwrap();
+        let values = queue.alloc_zeroed(16).unwrap();
+        add(&mut queue, &values, 1).unwrap();
+        queue.list_launches();
+        (0..2).for_each(|_| add(&mut queue, &values, 1).unwrap());
+        let [first, second] = &queue.take_launches().unwrap()[..] else { panic!() };
+        assert_eq!((first.kernel, first), ("add_to_each", second));
+        // The double has room for 17 blocks among 2,048 threads.
+        let expected = (device.info().id.backend == Backend::Cuda).then_some((24, 0, 17.0 / 32.0));
+        assert_eq!(first.occupancy.map(|it| (it.registers, it.stack_bytes, it.share)), expected);
+        add(&mut queue, &values, 1).unwrap();
+        assert_eq!(queue.take_launches().unwrap(), []);
+    });
+}
