@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use bytemuck::{Pod, Zeroable};
 use hetra::devices::{Grid, Program, Queue, args};
-use hetra::{BoxError, Buffer, Linear, OnDevice, Operation, Report, Runtime};
+use hetra::{BoxError, Buffer, Linear, OnDevice, Operation, Report, Runtime, Work};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
@@ -100,8 +100,8 @@ fn advance() -> Operation<(Bodies, Bodies), Bodies> {
     };
     Operation::new("advance", advance_on_cpu)
         .on_device(on_device)
-        .cpu_time(Linear::per_unit(GROUP as f64))
-        .speedup(100.0)
+        // For each body that pulls: 20 operations on each of the group, and one read.
+        .work(Work::streaming(size_of::<Body>() as f64).arithmetic(20.0 * GROUP as f64))
         .output_bytes(Linear::fixed((GROUP * size_of::<Body>()) as f64))
 }
 

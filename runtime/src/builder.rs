@@ -14,6 +14,7 @@ use hetra_scheduler::{Link, Memory, MemoryId, Platform, PlatformError, Policy, R
 use crate::buffer::Pool;
 use crate::cost_cache::CostFile;
 use crate::engine::{CopyJob, Engine, LinkMailboxes, serve_link, serve_tasks};
+use crate::observer::{Event, Observer};
 use crate::{Accelerator, CostCache, DeviceList, Runtime};
 
 /// A first guess at a link: PCIe, behind a copy into pinned memory.
@@ -58,6 +59,7 @@ pub struct Builder {
     trace: bool,
     time_lock: bool,
     journal: bool,
+    observer: Option<Arc<dyn Observer>>,
 }
 
 impl Builder {
@@ -116,6 +118,11 @@ impl Builder {
         Self { journal: enabled, ..self }
     }
 
+    /// Shows every task and copy to an observer, such as the profiler of `hetra-profile`.
+    pub fn observer(self, observer: Arc<dyn Observer>) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
     /// Opens the devices and starts the workers.
     pub fn build(self) -> Result<Runtime, BuildError> {
         let topology = Topology::detect();
@@ -134,6 +141,7 @@ impl Builder {
         let (workers, worker_mailboxes): (_, Vec<_>) =
             worker_ids.clone().map(|_| unbounded()).unzip();
         let (links, link_mailboxes): (_, Vec<_>) = opened.iter().map(|_| link_channels()).unzip();
+        self.observer.iter().for_each(|observer| observer.notify(Event::Started(&platform)));
         let default_window = platform.default_window();
         let policy = self.policy.unwrap_or_else(|| Box::new(DefaultPolicy::default()));
         let scheduler = if self.journal { Scheduler::with_journal } else { Scheduler::new };
@@ -143,7 +151,15 @@ impl Builder {
         scheduler.set_host_budget(memory);
         let mut runtime = Runtime {
             policy: scheduler.policy_name().to_owned(),
-            engine: Engine::new(scheduler, saved, self.trace, self.time_lock, workers, links),
+            engine: Engine::new(
+                scheduler,
+                saved,
+                self.trace,
+                self.time_lock,
+                self.observer,
+                workers,
+                links,
+            ),
             account: None,
             threads: Vec::new(),
             cpu_workers,

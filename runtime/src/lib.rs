@@ -33,6 +33,7 @@ mod engine;
 mod error;
 mod graph;
 mod handle;
+pub mod observer;
 mod on_device;
 mod operation;
 pub mod passes;
@@ -71,7 +72,7 @@ pub mod policy {
     pub use hetra_policies::*;
     pub use hetra_scheduler::{
         ClassId, ClassSet, CostModel, Demand, Edge, Evidence, MemoryId, Nanos, OperationId,
-        Platform, Policy, Role, TaskId, TaskMap, View, Volume, WorkerId,
+        Platform, Policy, Role, TaskId, TaskMap, ValueId, View, Volume, WorkerId,
     };
 }
 

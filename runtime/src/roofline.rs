@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// // For each pixel: three bytes in, one out, and about ten operations on 32 bits.
 /// let work = hetra::Work::streaming(4.0).arithmetic(10.0);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use]
 pub struct Work {
@@ -131,6 +131,7 @@ impl Peaks {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Guess {
     pub(crate) work: Option<Work>,
+    pub(crate) device_work: Option<Work>,
     pub(crate) cpu_time: Option<Linear>,
     pub(crate) speedup: Option<f64>,
     /// If it is two operations in a row, their guesses, from which its times come.
@@ -143,14 +144,21 @@ impl Guess {
 
     /// The guess for one task that does this and then `next`.
     pub(crate) fn then(&self, next: &Self) -> Self {
-        let work = self.work.zip(next.work).map(|(first, second)| Work {
-            streamed_bytes: first.streamed_bytes + second.streamed_bytes,
-            scattered_bytes: first.scattered_bytes + second.scattered_bytes,
-            atomics: first.atomics + second.atomics,
-            arithmetic: first.arithmetic + second.arithmetic,
-            launches: first.launches.saturating_add(second.launches),
-        });
-        Self { work, parts: Some(Box::new([self.clone(), next.clone()])), ..Self::default() }
+        let sum = |on_device| {
+            self.work_on(on_device).zip(next.work_on(on_device)).map(|(first, second)| Work {
+                streamed_bytes: first.streamed_bytes + second.streamed_bytes,
+                scattered_bytes: first.scattered_bytes + second.scattered_bytes,
+                atomics: first.atomics + second.atomics,
+                arithmetic: first.arithmetic + second.arithmetic,
+                launches: first.launches.saturating_add(second.launches),
+            })
+        };
+        let parts = Some(Box::new([self.clone(), next.clone()]));
+        Self { work: sum(false), device_work: sum(true), parts, ..Self::default() }
+    }
+
+    pub(crate) fn work_on(&self, device: bool) -> Option<Work> {
+        self.device_work.filter(|_| device).or(self.work)
     }
 
     pub(crate) fn on_core(&self, core: &Peaks) -> Linear {
@@ -166,7 +174,7 @@ impl Guess {
             // The second part's first launch no longer has a wait of its own.
             return apart.plus(1e9 * (device.next_launch_s - device.launch_s).min(0.0));
         }
-        if let (Some(work), None) = (&self.work, self.speedup) {
+        if let (Some(work), None) = (&self.work_on(true), self.speedup) {
             return device.time(work);
         }
         let (on_core, speedup) = (self.on_core(core), self.speedup.unwrap_or(Self::SPEEDUP));
@@ -204,6 +212,8 @@ mod tests {
             Guess { work: Some(work), cpu_time: Some(Linear::per_unit(6.0)), ..Guess::default() };
         assert_eq!(guess.on_core(&Peaks::OF_A_CORE), Linear::per_unit(6.0));
         assert_eq!(guess.on_device(&Peaks::OF_A_CORE, &DEVICE), DEVICE.time(&work));
+        let guess = Guess { device_work: Some(work.launches(2)), ..guess };
+        assert_eq!(guess.on_device(&Peaks::OF_A_CORE, &DEVICE), DEVICE.time(&work).plus(0.125e9));
         let guess = Guess { speedup: Some(3.0), ..guess };
         assert_eq!(guess.on_device(&Peaks::OF_A_CORE, &DEVICE), Linear::per_unit(2.0).plus(0.5e9));
     }

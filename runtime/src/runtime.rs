@@ -124,6 +124,11 @@ impl Runtime {
         self.engine.update(|state| state.journal()).ok()?
     }
 
+    /// The nanoseconds since it started, which is the clock of traces and observers.
+    pub fn now(&self) -> u64 {
+        self.engine.now()
+    }
+
     /// The policy's name.
     pub fn policy(&self) -> &str {
         &self.policy

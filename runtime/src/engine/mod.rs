@@ -38,6 +38,7 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::Error;
 use crate::cost_cache::CostFile;
 use crate::error::panic_message;
+use crate::observer::Observer;
 pub(crate) use accounts::AccountId;
 use inbox::Inbox;
 pub(crate) use links::{CopyJob, serve_link};
@@ -58,6 +59,7 @@ thread_local! {
 pub(crate) struct Engine {
     id: u64,
     started: Instant,
+    observer: Option<Arc<dyn Observer>>,
     /// How often a thread has taken the lock with no task to report, as one soon does if a task
     /// that was expected to be short is not.
     visits: CachePadded<AtomicU64>,
@@ -77,6 +79,7 @@ impl Engine {
         saved_costs: Vec<CostFile>,
         tracing: bool,
         time_lock: bool,
+        observer: Option<Arc<dyn Observer>>,
         workers: Vec<Mailbox<Box<Job>>>,
         links: Vec<LinkMailboxes>,
     ) -> Arc<Self> {
@@ -85,8 +88,11 @@ impl Engine {
         Arc::new(Self {
             id,
             started: Instant::now(),
+            observer: observer.clone(),
             visits: AtomicU64::new(0).into(),
-            state: Mutex::new(State::new(id, scheduler, saved_costs, tracing, time_lock).into()),
+            state: Mutex::new(
+                State::new(id, scheduler, saved_costs, tracing, time_lock, observer).into(),
+            ),
             inbox: Inbox::new(Requests::default()).into(),
             finished: ArrayQueue::new(workers.len()),
             workers,
@@ -276,7 +282,7 @@ impl Engine {
     }
 
     #[inline]
-    fn now(&self) -> Nanos {
+    pub(crate) fn now(&self) -> Nanos {
         self.started.elapsed().as_nanos() as Nanos
     }
 }

@@ -42,13 +42,20 @@ pub(crate) fn serve_tasks(
     let mut outbox = Outbox::default();
     // As they stood before the task was given out.
     let mut visits = 0;
+    let mut probe = engine.observer.as_ref().map(|observer| observer.probe());
     while let Ok(Some(mut job)) = mailbox.recv() {
         let mut now = engine.now();
         loop {
             let Job { run, definition, inputs, outcome, .. } = &mut *job;
             let start = now;
+            if let Some(probe) = &mut probe {
+                probe.before(run.operation, queue.as_mut());
+            }
             tracing::trace_span!("task", operation = definition.name, device, size = run.size)
                 .in_scope(|| *outcome = Some(attempt(definition, inputs, queue.as_mut(), &device)));
+            if let Some(probe) = &mut probe {
+                probe.after(run.operation, queue.as_mut());
+            }
             if run.weight > 0 {
                 now = engine.now();
             }

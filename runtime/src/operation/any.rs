@@ -239,6 +239,12 @@ impl AnyOperation {
         self.edit(|definition| definition.guess.work = Some(work))
     }
 
+    /// See [`Operation::device_work`](crate::Operation::device_work).
+    #[must_use]
+    pub fn device_work(self, work: Work) -> Self {
+        self.edit(|definition| definition.guess.device_work = Some(work))
+    }
+
     /// See [`Operation::cpu_time`](crate::Operation::cpu_time).
     #[must_use]
     pub fn cpu_time(self, nanoseconds: Linear) -> Self {

@@ -83,6 +83,12 @@ impl<I, O> Operation<I, O> {
         Self::typed(self.untyped.work(work))
     }
 
+    /// What the device form does, if its method differs from the CPU form's.
+    #[must_use]
+    pub fn device_work(self, work: Work) -> Self {
+        Self::typed(self.untyped.device_work(work))
+    }
+
     /// A first guess at the nanoseconds on one CPU core, in place of what [`work`](Self::work)
     /// gives. With neither, it is 1 µs and 1 ns a unit.
     #[must_use]

@@ -43,7 +43,8 @@ impl State {
         self.pace.started(worker, estimate.unwrap_or(Nanos::MAX));
 
         let kind = self.tasks.kind(task);
-        let weight = match self.pace.soloist() == Some(worker) && !self.accounts.tracing {
+        let is_watched = self.accounts.tracing || self.observer.is_some();
+        let weight = match self.pace.soloist() == Some(worker) && !is_watched {
             true if kind.started > 0 => SAMPLE * u32::from(kind.started.is_multiple_of(SAMPLE)),
             _ => 1,
         };

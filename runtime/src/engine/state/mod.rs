@@ -5,6 +5,7 @@ mod reports;
 mod users;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::task::Waker;
 
 use hetra_devices::DeviceError;
@@ -20,6 +21,7 @@ use super::store::Store;
 use super::tasks::Tasks;
 use crate::Error;
 use crate::cost_cache::CostFile;
+use crate::observer::{Event, Observer};
 
 pub(crate) struct State {
     scheduler: Scheduler,
@@ -46,6 +48,7 @@ pub(crate) struct State {
     pub(crate) paused: bool,
     /// The time under the lock since the last report, if it is measured.
     pub(super) lock_held: Option<Nanos>,
+    observer: Option<Arc<dyn Observer>>,
     stopped: Option<Error>,
 }
 
@@ -56,6 +59,7 @@ impl State {
         saved: Vec<CostFile>,
         tracing: bool,
         time_lock: bool,
+        observer: Option<Arc<dyn Observer>>,
     ) -> Self {
         let platform = scheduler.view().platform();
         Self {
@@ -76,6 +80,7 @@ impl State {
             needs_dispatch: false,
             paused: false,
             lock_held: time_lock.then_some(0),
+            observer,
             stopped: None,
         }
     }
@@ -107,6 +112,16 @@ impl State {
         }
         if !self.idle_wakers.is_empty() && self.is_idle() {
             outbox.wakers.append(&mut self.idle_wakers);
+        }
+        if self.observer.is_some() && self.open_streams == 0 && self.is_idle() {
+            self.notify(|| Event::Idle);
+        }
+    }
+
+    #[inline]
+    fn notify<'a>(&self, event: impl FnOnce() -> Event<'a>) {
+        if let Some(observer) = &self.observer {
+            observer.notify(event());
         }
     }
 

@@ -12,11 +12,15 @@ use crate::engine::Outbox;
 use crate::engine::ledger::Run;
 use crate::engine::links::Route;
 use crate::engine::workers::{Failure, Job};
+use crate::observer::{Event, Ran};
 use crate::operation::{Output, Shared};
 
 impl State {
     #[inline]
     pub(in crate::engine) fn ran(&mut self, job: &mut Job, outbox: &mut Outbox) {
+        if self.observer.is_some() {
+            self.show_observer(job);
+        }
         let Job { task, ref run, ref mut outcome, .. } = *job;
         self.needs_dispatch = true;
         self.pace.ended(run.worker, run.busy());
@@ -67,6 +71,35 @@ impl State {
         self.scheduler.task_failed(run.worker, Fault::Task);
     }
 
+    #[cold]
+    fn show_observer(&self, Job { task, run, definition, outcome, .. }: &Job) {
+        let bytes = match outcome {
+            Some(Ok(output)) => output.extent.bytes,
+            Some(Err(Failure::Task(error))) if matches!(**error, Error::Skipped { .. }) => 0,
+            _ => return,
+        };
+        let view = self.scheduler.view();
+        if view.is_pending(*task) {
+            self.notify(|| {
+                Event::Ran(Ran {
+                    operation: run.operation,
+                    name: &definition.name,
+                    variant: &definition.variant,
+                    work: definition
+                        .guess
+                        .work_on(view.accelerators().contains(view.class_of(run.worker))),
+                    worker: run.worker,
+                    time: run.time.clone(),
+                    size: run.size,
+                    warm_up: run.warm_up,
+                    inputs: view.inputs(*task),
+                    output: (view.outputs(*task)[0], bytes),
+                    streaming: self.open_streams > 0,
+                })
+            });
+        }
+    }
+
     pub(in crate::engine) fn copied(
         &mut self,
         route: Route,
@@ -81,6 +114,12 @@ impl State {
             Ok(data) => {
                 let ledger = self.accounts.of_value(route.value);
                 ledger.copy(device, upload, route.bytes, time, &self.scheduler.view());
+                self.notify(|| Event::Copied {
+                    device,
+                    upload,
+                    bytes: route.bytes,
+                    time: time.clone(),
+                });
                 self.scheduler.copy_timed(device, route.bytes, time.end - time.start);
                 data
             }

@@ -13,6 +13,7 @@ use crate::cost_cache::{CostFile, Measured};
 use crate::engine::inbox::Inbox;
 use crate::engine::requests::{Batch, Request, Requests};
 use crate::engine::{AccountId, HandleId, Outbox, put};
+use crate::observer::Event;
 use crate::operation::{Definition, Output, Shared};
 use crate::{Error, Journal, Report};
 
@@ -54,6 +55,7 @@ impl State {
                 Request::Value(handle) => {
                     let Output { value: data, extent } = values.next().expect("it was posted");
                     let value = self.scheduler.add_value(*extent);
+                    self.notify(|| Event::Given(value, extent.bytes));
                     self.store.slot(value).host = Some(data.clone());
                     put(&mut self.handles, handle.index(), value);
                 }
