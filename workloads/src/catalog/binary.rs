@@ -2,7 +2,7 @@
 
 use hetra::Linear;
 
-use super::{Catalog, HEIGHT_BYTES, MASK_BYTES, Reach, pixel_operation};
+use super::{Catalog, HEIGHT_BYTES, MASK_BYTES, Reach, cost, pixel_operation};
 use crate::image::Image;
 use crate::mask::Mask;
 use crate::ops::binary::{
@@ -18,21 +18,21 @@ pub(super) fn register(catalog: &mut Catalog) {
         let fill = FillHoles::new(largest);
         context.set_reach(largest.map_or(Reach::Unbounded, |side| Reach::Pixels(side as usize)));
         Ok(pixel_operation!("fill_holes", fill, |mask: Mask|,
-            ns: 0.3, speedup: 5.0, bytes: MASK_BYTES))
+            cost: cost::COMPONENTS, bytes: MASK_BYTES))
     });
     catalog.register("open_mask", |settings, context| {
         let radius = settings.whole_length("radius")?;
         let open = Opening::new(radius)?;
         context.set_reach(Reach::Pixels(2 * radius as usize));
         Ok(pixel_operation!("open_mask", open, |mask: Mask|,
-            ns: 0.05, speedup: 10.0, bytes: MASK_BYTES))
+            cost: cost::mask_morphology(radius, 2), bytes: MASK_BYTES))
     });
     catalog.register("area_filter", |settings, context| {
         let min_area = settings.area("min_area")?;
         let filter = AreaFilter::new(min_area);
         context.set_reach(Reach::Pixels(min_area as usize));
         Ok(pixel_operation!("area_filter", filter, |mask: Mask|,
-            ns: 0.2, speedup: 5.0, bytes: MASK_BYTES))
+            cost: cost::COMPONENTS, bytes: MASK_BYTES))
     });
     catalog.register("label", |settings, context| {
         context.set_reach(Reach::Pixels(1));
@@ -42,26 +42,26 @@ pub(super) fn register(catalog: &mut Catalog) {
             Some(other) => return Err(format!("`connectivity` is 4 or 8, not {other}").into()),
         };
         Ok(pixel_operation!("label", Label::new(connectivity), |mask: Mask|,
-            ns: 0.4, speedup: 6.0, bytes: LABEL_BYTES))
+            cost: cost::LABEL, bytes: LABEL_BYTES))
     });
     catalog.register("distance", |settings, context| {
         let limit = settings.whole_length("limit")?;
         let distance = DistanceTransform::new(limit)?;
         context.set_reach(Reach::Pixels(limit as usize));
         Ok(pixel_operation!("distance", distance, |mask: Mask|,
-            ns: 0.4, speedup: 10.0, bytes: HEIGHT_BYTES))
+            cost: cost::DISTANCE, bytes: HEIGHT_BYTES))
     });
     catalog.register("smooth_distance", |settings, context| {
         let smooth = SmoothDistance::new(settings.length("sigma")?)?;
         context.set_reach(Reach::Pixels(smooth.reach()));
         Ok(pixel_operation!("smooth_distance", smooth, |squares: Image<u16>|,
-            ns: 0.4, speedup: 20.0, bytes: HEIGHT_BYTES))
+            cost: cost::SMOOTH_DISTANCE, bytes: HEIGHT_BYTES))
     });
     catalog.register("watershed", |settings, context| {
         let summit_radius = settings.optional_whole_length("summit_radius")?.unwrap_or(u32::MAX);
         let watershed = Watershed::new(settings.length("depth")?, summit_radius)?;
         context.set_reach(Reach::Pixels(watershed.reach()));
         Ok(pixel_operation!("watershed", watershed, |heights: Image<u16>|,
-            ns: 1.5, speedup: 6.0, bytes: LABEL_BYTES))
+            cost: cost::WATERSHED, bytes: LABEL_BYTES))
     });
 }

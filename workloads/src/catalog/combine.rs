@@ -3,7 +3,7 @@
 use hetra::devices::Queue;
 use hetra::{Linear, OnDevice, Operation};
 
-use super::{Catalog, MASK_BYTES, Reach, pixel_operation};
+use super::{Catalog, MASK_BYTES, Reach, cost, pixel_operation};
 use crate::image::{Image, Rgb};
 use crate::mask::Mask;
 use crate::ops::binary::{Combine, Dilation};
@@ -12,14 +12,13 @@ use crate::ops::pixel_test::{ColourRatio, Unlabelled};
 
 /// As [`pixel_operation`], for one input and no scratch memory.
 macro_rules! point_operation {
-    ($name:literal, $op:expr, $type:ty, bytes: $bytes:expr) => {{
+    ($name:literal, $op:expr, $type:ty, cost: $cost:expr, bytes: $bytes:expr) => {{
         let op = $op;
-        Operation::new($name, move |input: &$type| op.apply(input))
+        $cost
+            .of(Operation::new($name, move |input: &$type| op.apply(input)))
             .on_device(move |queue: &mut Queue, input: &OnDevice<$type>| {
                 op.apply_on_device(queue, input)
             })
-            .cpu_time(Linear::per_unit(0.2))
-            .speedup(30.0)
             .output_bytes($bytes)
     }};
 }
@@ -28,17 +27,20 @@ pub(super) fn register(catalog: &mut Catalog) {
     catalog.register("darkness", |settings, context| {
         context.set_reach(Reach::Pixels(0));
         let darkness = Darkness(settings.get("channel")?);
-        Ok(point_operation!("darkness", darkness, Image<Rgb>, bytes: Linear::per_unit(1.0)))
+        Ok(point_operation!("darkness", darkness, Image<Rgb>,
+            cost: cost::DARKNESS, bytes: Linear::per_unit(1.0)))
     });
     catalog.register("colour_ratio", |settings, context| {
         context.set_reach(Reach::Pixels(0));
         let (channel, other) = (settings.get("channel")?, settings.get("over")?);
         let ratio = ColourRatio::new(channel, other, settings.get("above")?)?;
-        Ok(point_operation!("colour_ratio", ratio, Image<Rgb>, bytes: MASK_BYTES))
+        Ok(point_operation!("colour_ratio", ratio, Image<Rgb>,
+            cost: cost::COLOUR_RATIO, bytes: MASK_BYTES))
     });
     catalog.register("unlabelled", |_, context| {
         context.set_reach(Reach::Pixels(0));
-        Ok(point_operation!("unlabelled", Unlabelled, Image<u32>, bytes: MASK_BYTES))
+        Ok(point_operation!("unlabelled", Unlabelled, Image<u32>,
+            cost: cost::UNLABELLED, bytes: MASK_BYTES))
     });
     catalog.register("open_octagon", |settings, context| {
         let (radius, diagonal) =
@@ -46,24 +48,24 @@ pub(super) fn register(catalog: &mut Catalog) {
         let open = Open::octagon(radius as usize, diagonal as usize)?;
         context.set_reach(Reach::Pixels(open.reach()));
         Ok(pixel_operation!("open_octagon", open, |image: Image<u8>|,
-            ns: 0.4, speedup: 20.0, bytes: Linear::per_unit(1.0)))
+            cost: cost::open(open.reach()), bytes: Linear::per_unit(1.0)))
     });
     catalog.register("dilate_mask", |settings, context| {
         let radius = settings.whole_length("radius")?;
         let dilation = Dilation::new(radius)?;
         context.set_reach(Reach::Pixels(radius as usize));
         Ok(pixel_operation!("dilate_mask", dilation, |mask: Mask|,
-            ns: 0.03, speedup: 10.0, bytes: MASK_BYTES))
+            cost: cost::mask_morphology(radius, 1), bytes: MASK_BYTES))
     });
-    for (name, combine, ns, reach) in [
-        ("intersect", Combine::Intersect, 0.01, Reach::Pixels(0)),
-        ("exclude", Combine::Exclude, 0.01, Reach::Pixels(0)),
-        ("keep_seeded", Combine::KeepSeeded, 0.2, Reach::Unbounded),
+    for (name, combine, cost, reach) in [
+        ("intersect", Combine::Intersect, cost::COMBINE_MASKS, Reach::Pixels(0)),
+        ("exclude", Combine::Exclude, cost::COMBINE_MASKS, Reach::Pixels(0)),
+        ("keep_seeded", Combine::KeepSeeded, cost::COMPONENTS, Reach::Unbounded),
     ] {
         catalog.register(name, move |_, context| {
             context.set_reach(reach);
             Ok(pixel_operation!(name, combine, |mask: Mask, other: Mask|,
-                ns: ns, speedup: 5.0, bytes: MASK_BYTES))
+                cost: cost, bytes: MASK_BYTES))
         });
     }
 }

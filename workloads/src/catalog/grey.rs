@@ -3,7 +3,7 @@
 use hetra::devices::Queue;
 use hetra::{BoxError, Linear, OnDevice, Operation};
 
-use super::{Catalog, HEIGHT_BYTES, MASK_BYTES, Reach, pixel_operation};
+use super::{Catalog, HEIGHT_BYTES, MASK_BYTES, Reach, cost, pixel_operation};
 use crate::image::{Image, Rgb};
 use crate::mask::Mask;
 use crate::ops::grey::{
@@ -24,18 +24,19 @@ pub(super) fn register(catalog: &mut Catalog) {
     catalog.register("deconvolve", |settings, context| {
         context.set_reach(Reach::Pixels(0));
         Ok(pixel_operation!("deconvolve", stains(settings)?, |image: Image<Rgb>|,
-            ns: 0.15, speedup: 30.0, bytes: GREY_BYTES))
+            cost: cost::DECONVOLVE, bytes: GREY_BYTES))
     });
     catalog.register("smooth", |settings, context| {
         let smooth = Smooth::new(settings.length("sigma")?)?;
         context.set_reach(Reach::Pixels(smooth.reach()));
         Ok(pixel_operation!("smooth", smooth, |image: Grey|,
-            ns: 0.2, speedup: 30.0, bytes: GREY_BYTES))
+            cost: cost::smooth(smooth.reach()), bytes: GREY_BYTES))
     });
     catalog.register("open", |settings, context| {
         let open = Open::new(settings.whole_length("radius")? as usize)?;
         context.set_reach(Reach::Pixels(open.reach()));
-        Ok(pixel_operation!("open", open, |image: Grey|, ns: 0.6, speedup: 20.0, bytes: GREY_BYTES))
+        Ok(pixel_operation!("open", open, |image: Grey|,
+            cost: cost::open(open.reach()), bytes: GREY_BYTES))
     });
     catalog.register("reconstruct", |settings, context| {
         Ok(match settings.optional_whole_length("reach")? {
@@ -43,16 +44,16 @@ pub(super) fn register(catalog: &mut Catalog) {
                 let within = ReconstructWithin::new(reach as usize)?;
                 context.set_reach(Reach::Pixels(within.reach()));
                 pixel_operation!("reconstruct", within, |marker: Grey, ceiling: Grey|,
-                    ns: 1.0, speedup: 15.0, bytes: GREY_BYTES)
+                    cost: cost::reconstruct_within(within.reach()), bytes: GREY_BYTES)
             }
             None => pixel_operation!("reconstruct", Reconstruct, |marker: Grey, ceiling: Grey|,
-                ns: 3.0, speedup: 8.0, bytes: GREY_BYTES),
+                cost: cost::RECONSTRUCT, bytes: GREY_BYTES),
         })
     });
     catalog.register("gradient", |_, context| {
         context.set_reach(Reach::Pixels(Gradient.reach()));
         Ok(pixel_operation!("gradient", Gradient, |image: Grey|,
-            ns: 0.2, speedup: 30.0, bytes: GREY_BYTES))
+            cost: cost::GRADIENT, bytes: GREY_BYTES))
     });
     catalog.register("carve", |settings, context| {
         context.set_reach(Reach::Pixels(0));
@@ -67,7 +68,7 @@ pub(super) fn register(catalog: &mut Catalog) {
         context.set_reach(Reach::Pixels(0));
         let suppress = Suppress::new(settings.get("share")?)?;
         Ok(pixel_operation!("suppress", suppress, |image: Grey, reference: Grey|,
-            ns: 0.1, speedup: 30.0, bytes: GREY_BYTES))
+            cost: cost::SUPPRESS, bytes: GREY_BYTES))
     });
     catalog.register("threshold", |settings, context| {
         context.set_reach(Reach::Pixels(0));
@@ -78,34 +79,33 @@ pub(super) fn register(catalog: &mut Catalog) {
 
 fn carve(carve: Carve, level: u8) -> Operation<(Image<u16>, Grey), Image<u16>> {
     let on_cpu = move |heights: &Image<u16>, edges: &Grey| carve.apply(heights, edges, level);
-    Operation::new("carve", on_cpu)
+    cost::CARVE
+        .of(Operation::new("carve", on_cpu))
         .on_device(
             move |queue: &mut Queue, heights: &OnDevice<Image<u16>>, edges: &OnDevice<Grey>| {
                 carve.apply_on_device(queue, heights, edges, level)
             },
         )
-        .cpu_time(Linear::per_unit(0.2))
-        .speedup(30.0)
         .output_bytes(HEIGHT_BYTES)
 }
 
 fn subtract() -> Operation<(Grey, Grey), Grey> {
-    Operation::new("subtract", |image: &Grey, background: &Grey| Subtract.apply(image, background))
+    cost::SUBTRACT
+        .of(Operation::new("subtract", |image: &Grey, background: &Grey| {
+            Subtract.apply(image, background)
+        }))
         .on_device(|queue: &mut Queue, image: &OnDevice<Grey>, background: &OnDevice<Grey>| {
             Subtract.apply_on_device(queue, image, background)
         })
-        .cpu_time(Linear::per_unit(0.08))
-        .speedup(30.0)
         .output_bytes(GREY_BYTES)
 }
 
 fn threshold(level: u8) -> Operation<(Grey,), Mask> {
-    Operation::new("threshold", move |image: &Grey| Threshold.apply(image, level))
+    cost::THRESHOLD
+        .of(Operation::new("threshold", move |image: &Grey| Threshold.apply(image, level)))
         .on_device(move |queue: &mut Queue, image: &OnDevice<Grey>| {
             Threshold.apply_on_device(queue, image, level)
         })
-        .cpu_time(Linear::per_unit(0.04))
-        .speedup(30.0)
         .output_bytes(MASK_BYTES)
 }
 
@@ -113,10 +113,10 @@ fn histogram() -> Operation<(Grey, Image<Rgb>), Histogram> {
     let on_cpu = |values: &Grey, colours: &Image<Rgb>| {
         TissueHistogram.apply(values, colours, values.dimensions().into())
     };
-    Operation::new("histogram", on_cpu)
+    cost::HISTOGRAM
+        .of(Operation::new("histogram", on_cpu))
         .on_device(|queue: &mut Queue, values: &OnDevice<Grey>, colours: &OnDevice<Image<Rgb>>| {
             TissueHistogram.apply_on_device(queue, values, colours, values.header.into())
         })
-        .cpu_time(Linear::per_unit(0.8))
         .output_bytes(Linear::fixed(size_of::<[u32; 256]>() as f64))
 }

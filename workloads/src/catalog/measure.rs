@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use hetra::devices::Queue;
 use hetra::{BoxError, Buffer, Data, Linear, OnDevice, Operation, Portable};
 
-use super::{Catalog, Context, Reach};
+use super::{Catalog, Context, Reach, cost};
 use crate::features::{
     Objects, Outlines, Ring, Select, Summaries, Summarize, Summary, Texture, gradient_columns,
     grey_columns, outline, stain_columns, texture_columns,
@@ -119,8 +119,8 @@ pub(super) fn register(catalog: &mut Catalog) {
             let width = settings.whole_length("width")?;
             context.set_reach(Reach::Pixels(width as usize));
             let (ring, columns) = (Ring::new(width)?, prefixed(settings, columns)?);
-            Ok(statistics!(name, ring, |objects: Objects, free: Mask, plane: Plane|, columns)
-                .cpu_time(Linear::per_unit(0.7))
+            Ok(cost::RING
+                .of(statistics!(name, ring, |objects: Objects, free: Mask, plane: Plane|, columns))
                 .output_bytes(Summarize::output_memory(context.smallest_object.get()))
                 .host_scratch(Ring::SCRATCH)
                 .device_scratch(Ring::SCRATCH))
@@ -131,8 +131,8 @@ pub(super) fn register(catalog: &mut Catalog) {
         context.has_texture.set(true);
         let texture = Texture::new(settings.whole_length("distance")?)?;
         let columns = prefixed(settings, texture_columns)?;
-        Ok(statistics!("texture", texture, |objects: Objects, plane: Plane|, columns)
-            .cpu_time(Linear::per_unit(1.0))
+        Ok(cost::TEXTURE
+            .of(statistics!("texture", texture, |objects: Objects, plane: Plane|, columns))
             .output_bytes(Texture::output_memory(context.smallest_object.get())))
     });
 }
@@ -147,12 +147,13 @@ fn prefixed<R, F: Fn(&str, &[R]) -> Vec<Column>>(
 }
 
 fn objects(select: Select) -> Operation<(Image<u32>, Tile), Objects> {
-    Operation::new("objects", move |labels: &Image<u32>, tile: &Tile| select.apply(labels, tile))
+    cost::OBJECTS
+        .of(Operation::new("objects", move |labels: &Image<u32>, tile: &Tile| {
+            select.apply(labels, tile)
+        }))
         .on_device(move |queue: &mut Queue, labels: &OnDevice<Image<u32>>, tile: &Tile| {
             select.apply_on_device(queue, labels, tile)
         })
-        .cpu_time(Linear::per_unit(0.5))
-        .speedup(5.0)
         .output_bytes(select.output_memory())
         .host_scratch(select.host_scratch())
         .device_scratch(select.device_scratch())
@@ -182,7 +183,7 @@ fn summary(
     context: &Context,
     columns: impl Fn(&[Summary]) -> Vec<Column> + Send + Sync + 'static,
 ) -> Operation<(Objects, Plane), Statistics> {
-    statistics!(name, summarize, |objects: Objects, plane: Plane|, columns)
-        .cpu_time(Linear::per_unit(0.3))
+    cost::STATISTICS
+        .of(statistics!(name, summarize, |objects: Objects, plane: Plane|, columns))
         .output_bytes(Summarize::output_memory(context.smallest_object.get()))
 }

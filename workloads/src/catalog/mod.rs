@@ -3,6 +3,7 @@
 mod binary;
 mod build;
 mod combine;
+mod cost;
 mod given;
 mod grey;
 mod grey_slide;
@@ -164,18 +165,15 @@ const HEIGHT_BYTES: Linear = Linear::per_unit(2.0);
 
 /// An operation from the `apply` and `apply_on_device` of one of [`crate::ops`].
 ///
-/// `ns` and `speedup` are first guesses at the nanoseconds that a core takes a pixel and at how much
-/// faster a GPU is, and `bytes` is the output's size.
+/// `cost` is one of [`cost`], and `bytes` is the output's size.
 macro_rules! pixel_operation {
-    ($name:expr, $op:expr, |$($input:ident: $type:ty),+|, ns: $ns:expr, speedup: $speedup:expr, bytes: $bytes:expr) => {{
-        let on_cpu = std::sync::Arc::new($op);
+    ($name:expr, $op:expr, |$($input:ident: $type:ty),+|, cost: $cost:expr, bytes: $bytes:expr) => {{
+        let (cost, on_cpu) = ($cost, std::sync::Arc::new($op));
         let (on_device, host, device) = (on_cpu.clone(), on_cpu.host_scratch(), on_cpu.device_scratch());
-        hetra::Operation::new($name, move |$($input: &$type),+| on_cpu.apply($($input),+))
+        cost.of(hetra::Operation::new($name, move |$($input: &$type),+| on_cpu.apply($($input),+)))
             .on_device(move |queue: &mut hetra::devices::Queue, $($input: &hetra::OnDevice<$type>),+| {
                 on_device.apply_on_device(queue, $($input),+)
             })
-            .cpu_time(hetra::Linear::per_unit($ns))
-            .speedup($speedup)
             .output_bytes($bytes)
             .host_scratch(host)
             .device_scratch(device)
