@@ -7,6 +7,7 @@ mod devices;
 mod logging;
 mod options;
 mod output_file;
+mod profile;
 mod progress;
 mod run;
 mod sim;
@@ -35,6 +36,8 @@ enum Command {
     Devices(devices::Args),
     /// Measure each device's bandwidth, arithmetic and latency, and save them for first estimates
     Calibrate(calibrate::Args),
+    /// Analyse a slide, and explain where the time went and what would shorten it
+    Profile(profile::Args),
     /// Compare policies on a simulated platform
     ///
     /// With no workload, runs the experiment of Teodoro et al.: fcfs, heft, padas and pams on a
@@ -59,6 +62,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::main(args),
         Command::Devices(args) => devices::main(&args),
         Command::Calibrate(args) => calibrate::main(args),
+        Command::Profile(args) => profile::main(&args),
         Command::Sim(args) => sim::main(&args),
         Command::Node(args) => cluster::node::main(&args),
         Command::Submit(args) => cluster::submit::main(&args),

@@ -42,6 +42,10 @@ pub(crate) struct RuntimeOptions {
 
 impl RuntimeOptions {
     pub(crate) fn start(&self) -> Result<Runtime> {
+        Ok(self.builder()?.build()?)
+    }
+
+    pub(crate) fn builder(&self) -> Result<hetra::Builder> {
         let policy = policy::by_name(&self.policy)?;
         // Every report shows a timeline.
         let mut builder = Runtime::builder().policy(policy).trace(true);
@@ -57,7 +61,7 @@ impl RuntimeOptions {
         if let Some(cache) = cost_cache() {
             builder = builder.cost_cache(cache);
         }
-        Ok(builder.build()?)
+        Ok(builder)
     }
 
     /// Tried before the work, so that a wrong path costs no run.

@@ -46,6 +46,8 @@ pub(super) fn measure(accelerator: &Accelerator) -> Result<(Peaks, LinkSpeeds)> 
         // SAFETY: the grid covers exactly the bytes of each buffer.
         unsafe { queue.launch(&PROGRAM, "copy", grid, args![&from, &to]) }
     })?;
+    // On a CPU, only the driver has stores that bypass the cache.
+    let copy = copy.min(in_a_row(queue, |queue| queue.copy(&from, &to))?);
     let gather = in_a_row(queue, |queue| at_random(queue, "gather", words))?;
     let tally = in_a_row(queue, |queue| at_random(queue, "tally", words.min(ATOMIC_WORDS)))?;
     let multiply_add = in_a_row(queue, |queue| {

@@ -12,6 +12,8 @@ use hetra::{BuildError, CostCache, Link, Peaks, Runtime};
 use hetra_charts::{Table, duration, quantity};
 use serde::Serialize;
 
+use crate::ProfileError;
+
 /// Each of the two buffers in the host's memory: several times the cache that a core reaches.
 const HOST_BYTES: usize = 256 << 20;
 /// The table that atomic additions go to.
@@ -105,6 +107,11 @@ impl Calibration {
             });
         }
         Ok(Self { devices })
+    }
+
+    pub(crate) fn of(&self, device: &str) -> Result<&DeviceSpeeds, ProfileError> {
+        let speeds = self.devices.iter().find(|speeds| speeds.device == device);
+        speeds.ok_or_else(|| ProfileError::NotCalibrated(device.into()))
     }
 
     /// Saves it for the first estimates of every runtime that is given this cache from now on.

@@ -1,9 +1,19 @@
 //! Measuring devices.
 
 use hetra::devices::{Program, cuda_resources};
-use hetra::{CostCache, Link, Operation, Runtime, Work};
+use hetra::{Builder, CostCache, Link, Operation, Runtime, Work};
 use hetra_profile::Calibration;
 use hetra_sim::Machine;
+
+fn builder(devices: &str) -> Builder {
+    Runtime::builder().devices(devices.parse().unwrap())
+}
+
+/// With little memory, so that it is quick.
+pub(crate) fn measure() -> Calibration {
+    let runtime = builder("cpu:3,opencl:0").memory(8 << 20).device_memory(16 << 20).build();
+    Calibration::measure(&runtime.unwrap()).unwrap()
+}
 
 #[test]
 fn the_kernels_compile_for_cuda_and_spill_nothing() {
@@ -15,10 +25,7 @@ fn the_kernels_compile_for_cuda_and_spill_nothing() {
 
 #[test]
 fn a_calibration_gives_the_simulator_its_machine_and_a_later_runtime_its_first_estimates() {
-    let builder = |devices: &str| Runtime::builder().devices(devices.parse().unwrap());
-    let runtime =
-        builder("cpu:3,opencl:0").memory(8 << 20).device_memory(16 << 20).build().unwrap();
-    let calibration = Calibration::measure(&runtime).unwrap();
+    let calibration = measure();
     let [cpu, device] = &calibration.devices[..] else { panic!("{calibration:?}") };
 
     let machine = Machine::parse("measured", &calibration.platform_file()).unwrap();

@@ -1,3 +1,4 @@
 //! Calibration and profiles, through the public API.
 
 mod calibration;
+mod recording;
