@@ -1,6 +1,6 @@
 //! How to reach a broker.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_nats::{Client, ConnectOptions, Event, ServerAddr};
@@ -88,9 +88,9 @@ impl Access {
 }
 
 /// The client's own error would not name the file.
-fn readable(path: &PathBuf) -> Result<PathBuf, Error> {
-    let opened = std::fs::File::open(path).map(|_| path.clone());
-    opened.map_err(|cause| Error::File { path: path.clone(), cause })
+fn readable(path: &Path) -> Result<PathBuf, Error> {
+    let opened = std::fs::File::open(path).map(|_| path.to_owned());
+    opened.map_err(|cause| Error::File { path: path.into(), cause })
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@
 
 mod follower;
 
+use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
 use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
@@ -35,6 +36,8 @@ const NODES: &str = "hetra1.nodes";
 
 /// A node that has been silent for this long is no longer listed.
 const HEARTBEAT_LIFE: Duration = Duration::from_secs(10);
+
+pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 /// How many requests of one call may be unanswered.
 const PIPELINE_DEPTH: usize = 256;
@@ -235,7 +238,7 @@ impl Broker {
         &self,
         messages: impl Iterator<Item = (String, PublishMessage, impl Serialize)>,
     ) -> Result<(), Error> {
-        let mut unanswered = std::collections::VecDeque::new();
+        let mut unanswered = VecDeque::new();
         for (subject, message, body) in messages {
             let payload = encode(&body)?;
             let bytes = payload.len();
@@ -271,5 +274,3 @@ pub(crate) async fn persist<T, F: Future<Output = Result<T, Error>>>(
         tokio::time::sleep(RETRY_PAUSE).await;
     }
 }
-
-pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(500);

@@ -1,7 +1,7 @@
 //! Submitting, awaiting and cancelling jobs.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use hetra_workloads::analysis::{Analysis, Batch};
@@ -19,7 +19,7 @@ impl Cluster {
         let absolute = |path: &Path| {
             std::path::absolute(path).map_err(|cause| Error::File { path: path.into(), cause })
         };
-        let slide = |(index, input): (usize, &std::path::PathBuf)| {
+        let slide = |(index, input): (usize, &PathBuf)| {
             let (folder, state) = match batch.folder(index) {
                 Ok(folder) => (absolute(folder)?, State::Waiting),
                 Err(error) => (Default::default(), State::Failed { reason: error.to_string() }),

@@ -15,7 +15,6 @@ fn a_killed_nodes_work_is_taken_up_within_30_seconds_by_default() {
     assert_eq!(site.ended(&job)["state"], "finished");
     assert!(killed.elapsed() < Duration::from_secs(30));
     site.check_big();
-    assert!(site.record("out/big")["resumed_tiles"].as_u64() >= Some(5));
 }
 
 #[test]

@@ -36,10 +36,7 @@ fn a_cancelled_node_that_wakes_does_not_replace_later_results() {
     let sleeper = site.node("sleeper");
     // In one task, which would go on to publish.
     let job = site.succeed("hetra submit big.tif --tile 768 --mpp 0.4 --out out");
-    until(|| {
-        site.path("out/big/.hetra/parts").exists()
-            && site.succeed("flock -n out/big/.hetra/lock echo free; true") == "free"
-    });
+    until(|| !site.parts().is_empty());
     sleeper.signal("STOP");
     site.succeed(&format!("hetra cancel {job}; hetra run {BIG} --out out"));
     sleeper.signal("CONT");
@@ -60,4 +57,36 @@ fn a_run_takes_a_jobs_saved_tiles_over_and_the_job_says_so() {
     assert!(reason.contains("another run has taken"), "{reason}");
     site.wait_until_idle("sleeper");
     site.check_big();
+}
+
+#[test]
+fn a_lock_that_a_stalled_node_holds_delays_one_slide_and_uses_up_no_try() {
+    let site = Site::new();
+    let node = site.node("node");
+    let job = site.begin_big();
+    node.signal("STOP");
+    let lock = std::fs::File::open(site.path("out/big/.hetra/lock")).unwrap();
+    lock.lock().unwrap();
+    node.signal("CONT");
+    until(|| site.log("node").contains("holds this folder's lock"));
+    site.succeed(&format!("hetra submit {BIG} --region 0,0,9,9 --out next --wait"));
+    drop(lock);
+    assert_eq!(site.ended(&job)["state"], "finished");
+    assert!(site.get("node", "/metrics").contains("\nhetra_failed_tries_total 0\n"));
+    site.check_big();
+}
+
+#[test]
+fn a_slide_that_changes_under_a_job_fails() {
+    let site = Site::new();
+    let node = site.node("node");
+    let job = site.begin_big();
+    node.signal("STOP");
+    site.succeed("touch big.tif");
+    node.signal("CONT");
+    let reason = site.ended(&job)["failures"][0]["reason"].to_string();
+    assert!(
+        reason.contains("the file changed") && !site.path("out/big/run.json").exists(),
+        "{reason}"
+    );
 }
