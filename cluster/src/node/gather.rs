@@ -21,11 +21,10 @@ pub(super) async fn gather(
             // Its job may have been forgotten, which sends nothing.
             None if persist(|| broker.open_slide(id)).await?.is_none() => return Ok(None),
             None => {}
-            Some(record) if record.key.ends_with(".slide") => {
-                if record.read().is_none_or(|slide: Slide| !slide.state.is_open()) {
-                    return Ok(None);
-                }
-            }
+            Some(record) if record.key.ends_with(".slide") => match record.read::<Slide>() {
+                Some(slide) if slide.state.is_open() => {}
+                _ => return Ok(None),
+            },
             Some(record) => {
                 early.extend(record.read().map(|piece: Piece| (piece.tiles().start, piece)))
             }

@@ -161,7 +161,7 @@ impl<'a> Worker<'a> {
             Stage::Prepare => self.with_order(attempt, |job, order| {
                 let prepare = || self.station.prepare(order, WHOLE_SLIDE_TILES);
                 let (plan, piece) = match self.past_stalls(attempt, prepare)? {
-                    Some(Prepared::Split(plan, piece)) => (plan, Box::new(piece)),
+                    Some(Prepared::Split(plan, piece)) => (plan, piece),
                     Some(Prepared::Finished(outcome)) => {
                         return self.finish(attempt, stage, &outcome);
                     }

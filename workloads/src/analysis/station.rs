@@ -59,7 +59,7 @@ pub enum Prepared {
     /// The slide needs nothing more.
     Finished(Box<Outcome>),
     /// Its tiles are to be analysed, and then assembled.
-    Split(Plan, Piece),
+    Split(Plan, Box<Piece>),
 }
 
 /// What every later stage needs to know.
@@ -127,7 +127,7 @@ impl<'a> Station<'a> {
         prepared.retain(|name, _| !order.analysis.recipe.parameters().contains_key(name));
         let plan = Plan { tiles, fingerprint: job.fingerprint, prepared, began };
         let effort = Effort::new(&self.name, 0, job.record);
-        Ok(Prepared::Split(plan, Piece { first_tile: 0, blocks: Vec::new(), effort }))
+        Ok(Prepared::Split(plan, Box::new(Piece { first_tile: 0, blocks: Vec::new(), effort })))
     }
 
     /// Analyses and saves those of `tiles` that are not saved already.
