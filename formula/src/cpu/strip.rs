@@ -32,6 +32,8 @@ impl Strip<'_> {
         let Range { start: top, end: bottom } = self.rows;
         let lag = 2 * self.plan.reach[1];
         let steps = self.plan.chains().map(|chain| chain.steps.len()).sum::<usize>();
+        // A lone chain reads without a pause, which the processor follows by itself.
+        let shares = if self.plan.chains().count() > 1 { self.inputs.len() * SHARES } else { 0 };
         for turn in top..bottom + lag {
             let mut done = 0;
             for (index, stage) in self.plan.stages.iter().enumerate() {
@@ -46,8 +48,7 @@ impl Strip<'_> {
                 let columns = left..self.size.width.min(self.columns.end + across);
                 for chain in &stage.chains {
                     // Each chain fetches a share of the inputs' next rows, by its length.
-                    let share = [done, done + chain.steps.len()]
-                        .map(|it| it * self.inputs.len() * SHARES / steps);
+                    let share = [done, done + chain.steps.len()].map(|it| it * shares / steps);
                     done += chain.steps.len();
                     let ahead = self.upcoming((turn + 1).saturating_sub(lag / 2), share);
                     self.run_chain(chain, y, columns.clone(), scratch, outputs, ahead);
@@ -60,8 +61,11 @@ impl Strip<'_> {
     /// Part of row `y` of the inputs, counted in [`SHARES`] of each, as far as it lies in one.
     fn upcoming(&self, y: usize, [from, to]: [usize; 2]) -> &[u8] {
         let (input, pixel) = (self.inputs[from / SHARES], self.plan.inputs[from / SHARES]);
+        // After the only row of a strip comes that of the next strip.
+        let (y, left) =
+            if self.size.height == 1 { (0, self.columns.end) } else { (y, self.columns.start) };
         let at = |share: usize| {
-            let x = self.columns.start + self.columns.len() * share.min(SHARES) / SHARES;
+            let x = left + self.columns.len() * share.min(SHARES) / SHARES;
             y * pixel.row_bytes(self.size.width) + x * pixel.bits() / 8
         };
         input.get(at(from % SHARES)..at(from % SHARES + to - from)).unwrap_or_default()
