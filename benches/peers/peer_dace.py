@@ -1,8 +1,12 @@
-"""The six steps of the fusion benchmark in DaCe, auto-optimised: PIXEL SIDE RUNS [cuda:N].
+"""The six steps of the fusion benchmark in DaCe: auto|tuned PIXEL SIDE RUNS [cuda:N].
 
 Reads `input` and `expected` in the current folder, and writes each run's milliseconds to `times`.
 The input is mirrored outwards before the clock starts, so DaCe pays nothing for borders.
 """
+
+# A tasklet declares its variables with `<<` and `>>`, which Python's checkers cannot follow.
+# ruff: noqa: F821
+# mypy: disable-error-code="name-defined, valid-type, has-type, index, untyped-decorator"
 
 import json
 import sys
@@ -12,16 +16,17 @@ from typing import Any
 
 import dace
 import numpy as np
-from dace.transformation.auto.auto_optimize import auto_optimize
+from dace.transformation.auto import auto_optimize as auto
+from dace.transformation.dataflow import MapFusionVertical
 
-PIXEL, SIDE, RUNS = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+MODE, PIXEL, SIDE, RUNS = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
 DTYPE = {"u8": np.uint8, "u16": np.uint16, "f32": np.float32}[PIXEL]
 STORED = dace.typeclass(DTYPE)
 TOP = {"u8": 255, "u16": 65535, "f32": 1 << 30}[PIXEL]
 
 
 @dace.program
-def chain(image: STORED[SIDE + 6, SIDE + 6], kept: STORED[SIDE, SIDE]):  # type: ignore
+def chain(image: STORED[SIDE + 6, SIDE + 6], kept: STORED[SIDE, SIDE]) -> None:
     stretched = np.ndarray((SIDE + 6, SIDE + 6), STORED)
     blurred = np.ndarray((SIDE + 4, SIDE + 4), STORED)
     edges = np.ndarray((SIDE + 2, SIDE + 2), STORED)
@@ -74,17 +79,33 @@ def chain(image: STORED[SIDE + 6, SIDE + 6], kept: STORED[SIDE, SIDE]):  # type:
             out = a if a > 40 else 0
 
 
+def optimised(on_gpu: bool) -> Any:
+    graph, device = chain.to_sdfg(), dace.DeviceType.GPU if on_gpu else dace.DeviceType.CPU
+    if MODE == "auto":
+        return auto.auto_optimize(graph, device, use_gpu_storage=on_gpu)
+    # That fuses stencils too, and so computes each pixel of the first step many times over.
+    # This fuses only each point step into the step before it.
+    graph.apply_transformations_repeated(MapFusionVertical)
+    if on_gpu:
+        auto.apply_gpu_storage(graph)
+        graph.apply_gpu_transformations()
+    graph.simplify()
+    auto.make_transients_persistent(graph, device)
+    return graph
+
+
 def main() -> None:
-    image, expected = (np.fromfile(name, DTYPE).reshape(SIDE, SIDE) for name in ("input", "expected"))
-    on_gpu = len(sys.argv) > 4
+    image, expected = (
+        np.fromfile(name, DTYPE).reshape(SIDE, SIDE) for name in ("input", "expected")
+    )
+    on_gpu = len(sys.argv) > 5
     arrays: Any = np
     if on_gpu:
         import cupy
 
         arrays = cupy
-        cupy.cuda.Device(int(sys.argv[4].removeprefix("cuda:"))).use()
-    device = dace.DeviceType.GPU if on_gpu else dace.DeviceType.CPU
-    compiled = auto_optimize(chain.to_sdfg(), device, use_gpu_storage=on_gpu).compile()
+        cupy.cuda.Device(int(sys.argv[5].removeprefix("cuda:"))).use()
+    compiled = optimised(on_gpu).compile()
     padded, kept = arrays.asarray(np.pad(image, 3, "reflect")), arrays.zeros((SIDE, SIDE), DTYPE)
     compiled(image=padded, kept=kept)
     if not bool((kept == arrays.asarray(expected)).all()):

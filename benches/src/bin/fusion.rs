@@ -22,7 +22,7 @@ const STEPS: [&str; 6] = [
     "if(a > 40, a, 0)",
 ];
 
-/// Times six steps on a large image: one by one, fused, and as DaCe's auto-optimised code.
+/// Times six steps on a large image: one by one, fused, and in DaCe.
 #[derive(Parser)]
 struct Options {
     /// Types of pixel, of u8, u16 and f32.
@@ -40,6 +40,9 @@ struct Options {
     /// Timed runs, after one to warm up.
     #[arg(long, default_value_t = 9)]
     runs: usize,
+    /// DaCe's forms: as its auto-optimiser leaves the chain, and with only the point steps fused.
+    #[arg(long, value_delimiter = ',', default_value = "tuned,auto", value_parser = ["tuned", "auto"])]
+    dace: Vec<String>,
     /// Leaves DaCe out.
     #[arg(long)]
     alone: bool,
@@ -93,13 +96,15 @@ fn compare<T: Stored + PartialEq>(
     };
     let ((apart, expected), (together, result)) = (time(&steps)?, time(&[fused])?);
     ensure!(result == expected, "fusing changed the result");
-    let report = |name, time: Spread| {
-        println!("{:<4}{name:<9}{:6.2}x  {time:.3}", T::PIXEL, time.median / together.median);
+    let report = |name: &str, time: Spread| {
+        println!("{:<4}{name:<10}{:7.2}x  {time:.3}", T::PIXEL, time.median / together.median);
     };
     report("fused", together);
     report("unfused", apart);
     if !options.alone && options.device.is_none_or(|id| id.to_string().starts_with("cuda")) {
-        report("DaCe", in_dace(options, &image, &result)?);
+        for mode in &options.dace {
+            report(&format!("DaCe {mode}"), in_dace(options, mode, &image, &result)?);
+        }
     }
     Ok(())
 }
@@ -159,7 +164,12 @@ fn on_device<T: Stored>(
 }
 
 /// The peer fails unless it gets `expected`.
-fn in_dace<T: Stored>(options: &Options, image: &Image<T>, expected: &Image<T>) -> Result<Spread> {
+fn in_dace<T: Stored>(
+    options: &Options,
+    mode: &str,
+    image: &Image<T>,
+    expected: &Image<T>,
+) -> Result<Spread> {
     // DaCe reads the script's source and builds beside it.
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("peer.py"), include_str!("../../peers/peer_dace.py"))?;
@@ -168,7 +178,11 @@ fn in_dace<T: Stored>(options: &Options, image: &Image<T>, expected: &Image<T>) 
     let python = std::env::var_os("HETRA_TEST_PYTHON").context("run this with scripts/bench")?;
     let mut command = Command::new(python);
     command.current_dir(&folder).env("OMP_NUM_THREADS", rayon::current_num_threads().to_string());
-    command.args(["peer.py", &T::PIXEL.to_string()]);
+    command.env("DACE_BUILD_CACHE_DIR", folder.path()).args([
+        "peer.py",
+        mode,
+        &T::PIXEL.to_string(),
+    ]);
     command.args([options.side, options.runs.max(1)].map(|number| number.to_string()));
     output_of(command.args(options.device.map(|id| id.to_string())))?;
     let times: Vec<f64> = serde_json::from_slice(&std::fs::read(folder.path().join("times"))?)?;
