@@ -43,3 +43,7 @@ pub use ndarray;
 pub use parse::Signature;
 pub use pixel::{Border, Pixel, Sample, Stored};
 pub use raster::{DeviceRaster, OwnedRaster, Raster, RasterMut};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/formulas.md")]
+struct Manual;
