@@ -16,6 +16,7 @@ use pattern::Pattern;
 const WORKERS: usize = 2;
 const CELLS: usize = 16;
 
+/// With no command, runs `peers`, `footprint` and `utilisation`
 #[derive(Parser)]
 enum Mode {
     /// Wall nanoseconds for each empty task, when none reads another's result
@@ -39,7 +40,18 @@ struct Count {
 }
 
 fn main() -> Result<()> {
-    match Mode::parse() {
+    if std::env::args_os().len() > 1 {
+        return run(Mode::parse());
+    }
+    for name in ["peers", "footprint", "utilisation"] {
+        run(Mode::parse_from(["overhead", name]))?;
+        println!();
+    }
+    Ok(())
+}
+
+fn run(mode: Mode) -> Result<()> {
+    match mode {
         Mode::Indep(count) => print_time_per_task(Pattern::Indep, count),
         Mode::Chain(count) => print_time_per_task(Pattern::Chain, count),
         Mode::Stencil(count) => print_time_per_task(Pattern::Stencil, count),
