@@ -5,8 +5,10 @@ mod cluster;
 mod demo;
 mod devices;
 mod logging;
+mod ops;
 mod options;
 mod output_file;
+mod plan;
 mod profile;
 mod progress;
 mod run;
@@ -32,6 +34,10 @@ enum Command {
     Demo(demo::Args),
     /// Analyse slides or images on this machine
     Run(run::Args),
+    /// Check a pipeline, and show its graph and data movement before and after the passes
+    Plan(plan::Args),
+    /// List the operations that a pipeline file can name, with their settings
+    Ops(ops::Args),
     /// List the devices found, and why a back end is missing
     Devices(devices::Args),
     /// Measure each device's bandwidth, arithmetic and latency, and save them for first estimates
@@ -60,6 +66,8 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Demo(args) => demo::main(args),
         Command::Run(args) => run::main(args),
+        Command::Plan(args) => plan::main(&args),
+        Command::Ops(args) => ops::main(&args),
         Command::Devices(args) => devices::main(&args),
         Command::Calibrate(args) => calibrate::main(args),
         Command::Profile(args) => profile::main(&args),

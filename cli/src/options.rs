@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::Result;
@@ -105,6 +105,9 @@ pub(crate) struct AnalysisOptions {
         value_parser = PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name()))
             .try_map(|name| name.parse::<Format>()))]
     format: Vec<Format>,
+    /// Run the pipeline as written, with a task for each step. The results are the same
+    #[arg(long)]
+    no_fuse: bool,
     /// Do everything again, whatever earlier runs have saved or finished
     #[arg(long)]
     fresh: bool,
@@ -112,28 +115,30 @@ pub(crate) struct AnalysisOptions {
 
 impl AnalysisOptions {
     pub(crate) fn analysis(&self) -> Result<Analysis> {
-        let mut recipe = self.recipe()?;
-        for (name, value) in &self.set {
-            recipe.set(name, value).map_err(wrong_usage)?;
-        }
+        let recipe = recipe(&self.pipeline, &self.set)?;
         let analysis = Analysis::new(recipe).tile(self.tile).formats(self.format.iter().copied());
+        let analysis = analysis.as_written(self.no_fuse);
         let analysis = self.mpp.into_iter().fold(analysis, Analysis::mpp);
         let analysis = self.labels.iter().fold(analysis, Analysis::labels);
         Ok(self.region.into_iter().fold(analysis, Analysis::region).fresh(self.fresh))
     }
+}
 
-    fn recipe(&self) -> Result<Recipe> {
-        let path = &self.pipeline;
-        match path.to_str().and_then(Recipe::built_in) {
-            Some(recipe) => Ok(recipe),
-            None if path.extension().is_some() || path.exists() => Ok(Recipe::load(path)?),
-            None => Err(wrong_usage(format_args!(
+/// A built-in pipeline or a file, with some parameters changed.
+pub(crate) fn recipe(path: &Path, changes: &[(String, String)]) -> Result<Recipe> {
+    let mut recipe = match path.to_str().and_then(Recipe::built_in) {
+        Some(recipe) => recipe,
+        None if path.extension().is_some() || path.exists() => Recipe::load(path)?,
+        None => {
+            return Err(wrong_usage(format_args!(
                 "no pipeline is called `{}`; give a TOML file or one of: {}",
                 path.display(),
                 Vec::from_iter(Recipe::built_in_names()).join(", "),
-            ))),
+            )));
         }
-    }
+    };
+    changes.iter().try_for_each(|(name, value)| recipe.set(name, value)).map_err(wrong_usage)?;
+    Ok(recipe)
 }
 
 fn region(text: &str) -> Result<Rect, &'static str> {
@@ -144,7 +149,7 @@ fn region(text: &str) -> Result<Rect, &'static str> {
     }
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub(crate) fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
     Ok((key.trim().to_owned(), value.trim().to_owned()))
 }

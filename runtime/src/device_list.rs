@@ -18,6 +18,11 @@ pub struct DeviceList {
 impl DeviceList {
     /// The most CPU workers that a list may ask for.
     pub const MOST_CPU_WORKERS: usize = 4096;
+
+    /// Whether it names anything but the CPU.
+    pub fn has_accelerator(&self) -> bool {
+        !self.accelerators.is_empty()
+    }
 }
 
 /// Text that is not a [`DeviceList`].

@@ -183,7 +183,7 @@ fn the_halo_follows_the_radii_and_must_be_stated_for_an_unbounded_step() {
 
     let unbounded = NUCLEI.replace(r#", largest = "$largest_hole""#, "");
     let refusal = halo(Recipe::parse("mine", &unbounded).unwrap()).unwrap_err().to_string();
-    assert!(refusal.contains("step `filled` has no bounded reach"), "{refusal}");
+    assert!(refusal.contains("step `filled`: it has no bounded reach"), "{refusal}");
     let stated = unbounded.replace("[tiles]\n", "[tiles]\nhalo = \"300 px\"\n");
     assert_eq!(halo(Recipe::parse("mine", &stated).unwrap()).unwrap(), 300);
 }

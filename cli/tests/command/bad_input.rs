@@ -77,9 +77,9 @@ fn a_wrong_pipeline_file_is_refused_with_the_place() {
     for (edit, expected) in [
         (r#"s/\["filled"\]/["clumps"]/"#, "a cycle"),
         (r#"s/"fill_holes"/"fill"/"#, "step `filled`: no operation is called `fill`"),
-        (r#"s/\["filled"\]/["peaks"]/"#, "`open_mask` takes (Mask) but is given (Image<u8>)"),
-        ("s/ largest =/ biggest =/", "step `filled`: it takes no `biggest`, only largest"),
-        (r#"s/^blocks = .*/blocks = "peaks"/"#, "it gives Image<u8>, not Block"),
+        (r#"s/\["filled"\]/["peaks"]/"#, "`open_mask` takes (mask) but is given (plane)"),
+        ("s/ largest =/ biggest =/", "step `filled`: it takes no `biggest`; "),
+        (r#"s/^blocks = .*/blocks = "peaks"/"#, "gives plane, not block"),
         (r#"s/prefix = "eosin"/prefix = "haematoxylin"/"#, "two columns are called"),
     ] {
         desk.succeed(&format!(

@@ -5,6 +5,7 @@ mod batches;
 mod formats;
 mod pipelines;
 mod placement;
+mod plans;
 mod profiles;
 mod results;
 mod resume;

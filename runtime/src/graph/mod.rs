@@ -2,8 +2,6 @@
 
 mod memory;
 
-use std::collections::HashSet;
-
 use hetra_scheduler::Linear;
 
 use crate::{AnyOperation, AnyPort, DataType};
@@ -100,9 +98,8 @@ impl Graph {
     pub fn bytes_moved(&self, size: u64, item_bytes: u64) -> u64 {
         let bytes = |port| self.producer(port).map_or(item_bytes, |step| step.bytes(size));
         let moved = |step: &Step| {
-            let read: u64 =
-                HashSet::<_>::from_iter(&step.inputs).into_iter().copied().map(bytes).sum();
-            read + 2 * step.operation.0.inner_bytes.whole(size) + step.bytes(size)
+            let read: u64 = step.inputs.iter().copied().map(bytes).sum();
+            read + step.operation.0.inner_bytes.whole(size) + step.bytes(size)
         };
         self.steps.iter().map(moved).sum()
     }

@@ -153,7 +153,7 @@ pub(crate) struct Definition {
     pub(crate) output_bytes: Linear,
     pub(crate) host_scratch: Linear,
     pub(crate) device_scratch: Linear,
-    /// What it writes and reads back, if it is several operations in a row.
+    /// The bytes that it writes and reads back, if it is several operations in a row.
     pub(crate) inner_bytes: Linear,
     pub(crate) reach: Option<Reach>,
     pub(crate) identity: Option<String>,

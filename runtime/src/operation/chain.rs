@@ -37,6 +37,8 @@ impl AnyOperation {
             run_second(&Inputs(&wiring.for_second(inputs, &between)))
         };
 
+        let reads = is_fed.iter().filter(|&&is_fed| is_fed).count();
+        let between = std::iter::repeat_n(first.output_bytes, 1 + reads);
         let scratch = |a: Linear, b: Linear| {
             let most = Linear::per_unit(a.per_unit.max(b.per_unit)).plus(a.fixed.max(b.fixed));
             [most, first.output_bytes].into_iter().sum()
@@ -50,9 +52,7 @@ impl AnyOperation {
             guess: first.guess.then(&second.guess),
             host_scratch: scratch(first.host_scratch, second.host_scratch),
             device_scratch: scratch(first.device_scratch, second.device_scratch),
-            inner_bytes: [first.inner_bytes, first.output_bytes, second.inner_bytes]
-                .into_iter()
-                .sum(),
+            inner_bytes: between.chain([first.inner_bytes, second.inner_bytes]).sum(),
             reach: first.reach.zip(second.reach).map(|reaches| match reaches {
                 (Reach::Pixels(a), Reach::Pixels(b)) => Reach::Pixels(a.saturating_add(b)),
                 _ => Reach::Unbounded,

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use super::{Join, Pass, Target};
 use crate::{Graph, Step};
 
-/// Puts off a step until its only reader can run, if that lowers the memory that an item needs.
+/// Puts off a step until its only reader can run, if what it reads is then kept in fewer bytes than
+/// what it gives.
 ///
 /// Its result then takes a buffer that the steps in between have given back to the pool, in place
 /// of one beside theirs, and is still in the cache when it is read.
@@ -24,8 +25,10 @@ impl Pass for ReuseBuffers {
 
     fn check(&self, graph: &Graph, join: &Join, target: Target) -> Result<(), String> {
         join.check_cost(target)?;
-        let refusal = || format!("waiting for `{}` would save no memory", join.reader.name);
-        change_in_memory(graph, join, target).is_lt().then_some(()).ok_or_else(refusal)
+        if bytes_kept_for(graph, join, target) >= join.producer.bytes(target.size) {
+            return Err(format!("waiting for `{}` would save no memory", join.reader.name));
+        }
+        check_peak(graph, join, target)
     }
 
     fn apply(&self, graph: &mut Graph, join: Join) {
@@ -52,8 +55,7 @@ impl Pass for Chain {
 
     fn check(&self, graph: &Graph, join: &Join, target: Target) -> Result<(), String> {
         join.check_cost(target)?;
-        let refusal = || format!("with `{}` it would need more memory", join.reader.name);
-        change_in_memory(graph, join, target).is_le().then_some(()).ok_or_else(refusal)
+        check_peak(graph, join, target)
     }
 
     fn apply(&self, graph: &mut Graph, join: Join) {
@@ -83,8 +85,25 @@ fn delays(graph: &Graph, Join { producer, reader, .. }: &Join) -> bool {
     reader.inputs.iter().any(|input| !awaited.contains(input))
 }
 
-fn change_in_memory(graph: &Graph, join: &Join, target: Target) -> std::cmp::Ordering {
+/// The producer's inputs that nothing else keeps until the reader has run.
+fn bytes_kept_for(graph: &Graph, Join { producer, reader, .. }: &Join, target: Target) -> u64 {
+    let (mut later, mut kept) =
+        (HashSet::from([reader.output]), HashSet::<_>::from_iter(&reader.inputs));
+    for step in graph.steps() {
+        if step.inputs.iter().any(|input| later.contains(input)) {
+            later.insert(step.output);
+            kept.extend(&step.inputs);
+        }
+    }
+    let only_for_it = producer.inputs.iter().filter(|&input| kept.insert(input));
+    only_for_it.filter_map(|&input| graph.producer(input)).map(|it| it.bytes(target.size)).sum()
+}
+
+fn check_peak(graph: &Graph, join: &Join, target: Target) -> Result<(), String> {
     let mut joined = graph.clone();
     join.apply(&mut joined);
-    joined.peak_bytes(target.size).cmp(&graph.peak_bytes(target.size))
+    if joined.peak_bytes(target.size) > graph.peak_bytes(target.size) {
+        return Err(format!("with `{}` it would need more memory", join.reader.name));
+    }
+    Ok(())
 }

@@ -13,6 +13,7 @@ use super::{Analysis, AnalysisError};
 use crate::catalog::GivenLabels;
 use crate::features::{Objects, Select, given_objects, given_objects_scratch};
 use crate::image::{Rect, Tile};
+use crate::recipe::Place;
 use crate::slide::{Cause, LabelFile, Slide, SlideError};
 
 /// The most columns or rows that one label may span.
@@ -46,7 +47,7 @@ impl Census {
         let Some(path) = &analysis.labels else { return Ok(None) };
         if !analysis.recipe.reads_labels() {
             let cause = "to measure given labels, its `write` must read an `objects` step";
-            return Err(analysis.recipe.error("[assemble]", cause).into());
+            return Err(analysis.recipe.error(Place::Table("assemble"), cause).into());
         }
         let file = Arc::new(LabelFile::open(path)?.with_scratch_folder(scratch));
         let (census, wanted) = (Self { file, span: 0, counts: Vec::new() }, slide.dimensions());

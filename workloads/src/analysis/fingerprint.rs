@@ -23,7 +23,18 @@ impl Analysis {
     /// Saved work is used only by a run with the same fingerprint.
     pub(super) fn fingerprint(&self, input: &Path) -> u64 {
         // Every field is named, so that a new one cannot be overlooked.
-        let Self { recipe, tile, mpp, region, labels, catalog: _, formats: _, fresh: _ } = self;
+        let Self {
+            recipe,
+            tile,
+            mpp,
+            region,
+            labels,
+            catalog: _,
+            formats: _,
+            fresh: _,
+            passes: _,
+            as_written: _,
+        } = self;
         let files = (stamp(input), labels.as_deref().map(stamp));
         hash(&(self.build(), files, recipe, tile, mpp, region))
     }

@@ -1,26 +1,23 @@
 //! What the stages of one slide's run share.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use hetra::{
-    AnyOperation, AnyPort, Data, DataType, Pipeline, PipelineBuilder, Runtime, Scope, Trace,
-};
+use hetra::{AnyOperation, Runtime, Scope, Trace};
 
 use super::assemble::EarlyFiles;
 use super::batch::Need;
 use super::census::Census;
 use super::folder::{Folder, identity, is_result};
+use super::planner::Stage;
 use super::tiling::Tiling;
 use super::{
     Analysis, AnalysisError, DeviceRecord, Outcome, Progress, RunRecord, StageRecord, StepRecord,
 };
-use crate::catalog::{Context, Glass, Reaches};
 use crate::image::{Rect, Tile};
 use crate::output::{Block, BlockStore};
-use crate::recipe::{RecipeError, Settings, TILE, Values};
+use crate::recipe::Values;
 use crate::slide::Slide;
 
 /// Room for the stages after the tiles, however small those are.
@@ -49,13 +46,6 @@ pub(super) struct Job<'a> {
     pub(super) trace: Option<Trace>,
     pub(super) keeps_trace: bool,
     pub(super) started: Instant,
-}
-
-/// A graph that is ready to stream, and its description for the record.
-pub(super) struct Stage<I, O> {
-    pub(super) pipeline: Pipeline<I, O>,
-    pub(super) steps: Vec<StepRecord>,
-    pub(super) reaches: Reaches,
 }
 
 impl<'a> Job<'a> {
@@ -176,12 +166,7 @@ impl<'a> Job<'a> {
     /// too little memory for a tile, is found before any work is done. Returns what the slide needs
     /// to run at full speed.
     pub(super) fn check(&self) -> Result<Need, AnalysisError> {
-        let mut values = self.record.parameters.clone();
-        for (name, reduction) in self.analysis.recipe.reductions() {
-            self.plan_reduction(name, reduction, &values)?;
-            values.insert(name.to_owned(), 0.into());
-        }
-        self.need_of_tiles(&values)
+        self.need_of_tiles(&self.planner().rehearse()?)
     }
 
     fn need_of_tiles(&self, values: &Values) -> Result<Need, AnalysisError> {
@@ -200,51 +185,6 @@ impl<'a> Job<'a> {
         let places = tiles.min(self.runtime.window());
         let bytes = stage.pipeline.host_bytes(&tiling.largest()).saturating_mul(places as u64);
         Need { places, bytes: bytes.max(LEAST_SHARE_BYTES).saturating_add(self.cache_bytes()) }
-    }
-
-    /// Reads the settings at one place in the pipeline.
-    pub(super) fn settings<T>(
-        &self,
-        place: &str,
-        table: &toml::Table,
-        values: &Values,
-        read: impl FnOnce(&mut Settings) -> Result<T, hetra::BoxError>,
-    ) -> Result<T, RecipeError> {
-        Settings::read(table, values, self.record.mpp, read)
-            .map_err(|cause| self.analysis.recipe.error(place, cause))
-    }
-
-    /// The graph from a tile to the output of step `last`.
-    pub(super) fn stage<O: Data>(
-        &self,
-        last: &str,
-        values: &Values,
-        glass: Option<Glass>,
-        tiling: Tiling,
-    ) -> Result<Stage<Tile, O>, RecipeError> {
-        let Analysis { recipe, catalog, .. } = self.analysis;
-        let mut context = Context::new(self.slide.clone(), self.blocks.clone(), glass);
-        context.labels = self.census.as_ref().map(|census| census.for_tiles(tiling));
-        let (mut graph, mut steps) = (PipelineBuilder::default(), Vec::new());
-        let mut ports = HashMap::from([(TILE, AnyPort::from(graph.input()))]);
-        let mut reaches = Reaches::default();
-        for (name, step) in recipe.steps_for(last) {
-            let place = format!("step `{name}`");
-            let inputs: Vec<_> = step.inputs.iter().map(|input| ports[input.as_str()]).collect();
-            context.inputs = inputs.iter().map(|port| port.data_type()).collect();
-            let build = |settings: &mut Settings| catalog.build(&step.op, settings, &context);
-            let operation = self.settings(&place, &step.settings, values, build)?;
-            let operation = operation.variant(&self.variant(name));
-            let output = graph.add_any(&operation, &inputs);
-            ports.insert(name, output.map_err(|cause| recipe.error(&place, cause))?);
-            reaches.add(name, &step.inputs, context.take_reach());
-            steps.push(describe(name, &operation, &step.inputs));
-        }
-        let output = ports[last].downcast().ok_or_else(|| {
-            let (given, needed) = (ports[last].data_type(), DataType::of::<O>());
-            recipe.error(&format!("step `{last}`"), format_args!("it gives {given}, not {needed}"))
-        })?;
-        Ok(Stage { pipeline: graph.build(output), steps, reaches })
     }
 
     pub(super) fn variant(&self, step: &str) -> String {
@@ -303,7 +243,7 @@ pub(super) fn describe(name: &str, operation: &AnyOperation, inputs: &[String]) 
     StepRecord {
         name: name.to_owned(),
         operation: operation.name().to_owned(),
-        inputs: inputs.iter().filter(|&input| input != TILE).cloned().collect(),
+        inputs: inputs.into(),
         has_device_form: operation.has_device_form(),
         devices: Default::default(),
     }

@@ -20,11 +20,15 @@ mod fingerprint;
 mod folder;
 mod job;
 mod naming;
+mod plan;
+mod planner;
 mod prepare;
 mod record;
 mod resume;
 pub mod station;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod tiles;
 mod tiling;
 mod wire;
@@ -35,7 +39,9 @@ use std::path::{Path, PathBuf};
 
 pub use batch::{Batch, Event, SkipReason};
 pub use error::AnalysisError;
+use hetra::passes::Passes;
 use hetra::{Runtime, Trace};
+pub use plan::{Plan, PlannedGraph, PlannedStep};
 pub use record::{DeviceRecord, RunRecord, StageRecord, StepRecord, StepUsage};
 
 use crate::catalog::Catalog;
@@ -78,13 +84,16 @@ pub struct Outcome {
 
 /// A pipeline, and the settings with which to apply it to slides.
 ///
-/// It serialises with its pipeline's text and without its catalog.
+/// It serialises with its pipeline's text and without its catalog and passes.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 #[must_use]
 pub struct Analysis {
     recipe: Recipe,
     #[serde(skip)]
     catalog: Catalog,
+    #[serde(skip, default = "Passes::standard")]
+    passes: Passes,
+    as_written: bool,
     tile: usize,
     #[serde(with = "wire::exact")]
     mpp: Option<f64>,
@@ -111,6 +120,8 @@ impl Analysis {
         Self {
             recipe,
             catalog: Catalog::default(),
+            passes: Passes::standard(),
+            as_written: false,
             tile: Self::DEFAULT_TILE,
             mpp: None,
             formats: [Format::default()].into(),
@@ -123,6 +134,20 @@ impl Analysis {
     /// Sets the operations that the pipeline can name.
     pub fn catalog(self, catalog: Catalog) -> Self {
         Self { catalog, ..self }
+    }
+
+    /// Sets the passes that tune the pipeline's graphs, in place of the standard ones.
+    pub fn passes(self, passes: Passes) -> Self {
+        Self { passes, ..self }
+    }
+
+    /// Sets whether each step runs as a task of its own. The results are the same either way.
+    pub fn as_written(self, as_written: bool) -> Self {
+        Self { as_written, ..self }
+    }
+
+    fn passes_in_use(&self) -> Passes {
+        if self.as_written { Passes::as_written() } else { self.passes.clone() }
     }
 
     /// Sets the side of a tile in pixels, without its halo.

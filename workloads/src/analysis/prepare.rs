@@ -7,11 +7,12 @@ use std::time::Instant;
 use hetra::{BoxError, Operation};
 
 use super::AnalysisError;
-use super::job::{Job, Stage};
+use super::job::Job;
+use super::planner::{Planner, Stage};
 use super::tiling::Tiling;
 use crate::image::Tile;
 use crate::ops::grey::{Histogram, otsu};
-use crate::recipe::{RecipeError, Reduction, Settings, Values};
+use crate::recipe::{Fault, Place, RecipeError, Reduction, Settings, Values};
 
 /// Glass does not count, so up to this many times the samples asked for are read to find tissue.
 const MOST_READS_PER_SAMPLE: usize = 16;
@@ -32,7 +33,11 @@ struct Otsu {
 impl Otsu {
     fn new(operation: &str, settings: &mut Settings) -> Result<Self, BoxError> {
         if operation != "otsu" {
-            return Err(format!("no reduction is called `{operation}`; there is otsu").into());
+            return Err(Fault::value(
+                &["op"],
+                format!("no reduction is called `{operation}`; there is otsu"),
+            )
+            .into());
         }
         let scale = settings.optional("scale")?.unwrap_or(1.0);
         if !(0.0..f64::INFINITY).contains(&scale) {
@@ -68,37 +73,38 @@ struct Sample {
     is_abandoned: bool,
 }
 
-impl Job<'_> {
-    pub(super) fn plan_reduction(
+impl Planner<'_> {
+    pub(super) fn reduction(
         &self,
         name: &str,
         reduction: &Reduction,
         values: &Values,
     ) -> Result<Plan, RecipeError> {
-        let (samples, side) =
-            self.settings("[prepare]", self.analysis.recipe.sampling(), values, |settings| {
+        let (samples, side) = self.settings(
+            Place::Table("prepare"),
+            self.analysis.recipe.sampling(),
+            values,
+            |settings| {
                 let samples = within("samples", settings.get("samples")?, SAMPLE_COUNTS)?;
                 let side = settings.whole_length("sample_size")? as usize;
                 Ok((samples, within("sample_size", side, SAMPLE_SIDES)?))
-            })?;
+            },
+        )?;
         let read = |settings: &mut Settings| Otsu::new(&reduction.op, settings);
         let grid = Tiling::whole(self.slide.dimensions(), side, 0);
         Ok(Plan {
-            reduction: self.settings(
-                &format!("value `{name}`"),
-                &reduction.settings,
-                values,
-                read,
-            )?,
+            reduction: self.settings(Place::Value(name), &reduction.settings, values, read)?,
             stage: self.stage(&reduction.input, values, None, grid)?,
             grid,
             samples,
         })
     }
+}
 
+impl Job<'_> {
     pub(super) fn prepare(&mut self) -> Result<(), AnalysisError> {
         for (name, reduction) in self.analysis.recipe.reductions() {
-            let plan = self.plan_reduction(name, reduction, &self.record.parameters)?;
+            let plan = self.planner().reduction(name, reduction, &self.record.parameters)?;
             let mut began = Instant::now();
             let mut sample = self.sample(&plan, Search::UntilSparse)?;
             if sample.is_abandoned {
@@ -163,5 +169,5 @@ impl Job<'_> {
 fn within(key: &str, value: usize, range: RangeInclusive<usize>) -> Result<usize, BoxError> {
     let (least, most) = (range.start(), range.end());
     let refusal = || format!("`{key}` must come to between {least} and {most}, and is {value}");
-    range.contains(&value).then_some(value).ok_or_else(|| refusal().into())
+    range.contains(&value).then_some(value).ok_or_else(|| Fault::value(&[key], refusal()).into())
 }

@@ -4,46 +4,18 @@ use std::ops::Range;
 use std::time::Instant;
 
 use super::assemble::EarlyFiles;
-use super::job::{Job, Stage};
+use super::job::Job;
+use super::planner::Stage;
 use super::tiling::Tiling;
-use super::{Analysis, AnalysisError, Progress};
-use crate::catalog::Glass;
-use crate::features::Select;
+use super::{AnalysisError, Progress};
 use crate::image::Tile;
 use crate::output::{Block, Part};
-use crate::recipe::{RecipeError, Settings, Values};
-
-const LARGEST_HALO: usize = (Select::MAX_SIDE - *Analysis::TILE_SIDES.end()) / 2;
 
 impl Job<'_> {
     /// The tiles, without their halo.
     pub(super) fn cores(&self) -> Tiling {
         let whole = Tiling::whole(self.slide.dimensions(), self.analysis.tile, 0);
         Tiling { region: self.region, ..whole }
-    }
-
-    pub(super) fn plan_tiles(
-        &self,
-        values: &Values,
-    ) -> Result<(Tiling, Stage<Tile, Block>), RecipeError> {
-        let (recipe, cores) = (&self.analysis.recipe, self.cores());
-        let (stated, glass) = self.settings("[tiles]", recipe.tiling(), values, |settings| {
-            let stated = settings.optional_whole_length("halo")?.map(|halo| halo as usize);
-            let glass = |settings: &mut Settings| Glass::new(settings, cores.tile(0).core);
-            Ok((stated, settings.optional_table("glass", glass)?))
-        })?;
-        // The steps give the halo, and their bounds on memory then depend on it.
-        let Stage { reaches, .. } =
-            self.stage::<Block>(recipe.final_step(), values, None, cores)?;
-        let halo = reaches.halo(stated).map_err(|cause| recipe.error("[tiles]", cause))?;
-        let halo = halo.saturating_add(self.census.as_ref().map_or(0, |census| census.span));
-        if halo > LARGEST_HALO {
-            let cause =
-                format_args!("the `halo` comes to {halo} pixels, and may be {LARGEST_HALO}");
-            return Err(recipe.error("[tiles]", cause));
-        }
-        let tiling = Tiling { halo, ..cores };
-        Ok((tiling, self.stage(recipe.final_step(), values, glass, tiling)?))
     }
 
     /// The blocks in tile order. A tile of glass has none.

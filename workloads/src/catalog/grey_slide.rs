@@ -11,7 +11,10 @@ pub(super) fn register(catalog: &mut Catalog) {
     catalog.register("read_grey", |settings, context| {
         context.set_reach(Reach::Pixels(0));
         let slide = context.slide.clone();
-        let scale = scale(settings, slide.grey_bits()?)?;
+        // A plan cannot know the image, so it takes the bits that the settings suggest.
+        let suggested = if settings.optional::<u32>("white")?.is_some() { 16 } else { 8 };
+        let bits = if slide.is_stand_in() { suggested } else { slide.grey_bits()? };
+        let scale = scale(settings, bits)?;
         let read = move |tile: &Tile| -> Result<_, BoxError> {
             let stored = slide.read_grey(tile.window)?;
             let mut plane = Image::for_overwrite(stored.dimensions());

@@ -4,30 +4,32 @@ mod binary;
 mod build;
 mod combine;
 mod cost;
+mod description;
 mod given;
 mod grey;
 mod grey_slide;
 mod measure;
-mod reach;
 mod slide;
 mod write;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use hetra::{AnyOperation, BoxError, DataType, Linear};
 
 use crate::output::BlockStore;
-use crate::recipe::{Recipe, Settings};
+use crate::recipe::{Fault, Recipe, Settings, advice};
 use crate::slide::Slide;
 use build::Additions;
 pub use build::Build;
 pub(crate) use build::hash;
+pub(crate) use description::miswired;
+pub use description::{Description, Setting, kind};
 pub(crate) use given::GivenLabels;
+pub use hetra::Reach;
 pub use measure::Statistics;
-pub use reach::Reach;
-pub(crate) use reach::Reaches;
 pub(crate) use slide::Glass;
 
 /// What an operation may know of the run that it is built for.
@@ -36,14 +38,16 @@ pub struct Context {
     pub slide: Arc<Slide>,
     /// The types of the inputs that the step names.
     pub inputs: Vec<DataType>,
-    blocks: Arc<BlockStore>,
+    /// Their names.
+    pub(crate) input_names: Vec<String>,
+    pub(crate) blocks: Arc<BlockStore>,
     glass: Option<Arc<Glass>>,
     pub(crate) labels: Option<GivenLabels>,
     /// The least area that an earlier step lets through, which bounds the number of objects.
     smallest_object: Cell<u32>,
     /// Whether an earlier step measures texture, which has the most columns.
     has_texture: Cell<bool>,
-    reach: Cell<Reach>,
+    reach: Cell<Option<Reach>>,
 }
 
 impl Context {
@@ -52,6 +56,7 @@ impl Context {
         Self {
             slide,
             inputs: Vec::new(),
+            input_names: Vec::new(),
             blocks,
             glass,
             labels: None,
@@ -61,15 +66,15 @@ impl Context {
         }
     }
 
-    /// States how far the operation being built looks, from which the tiles' halo is worked out.
-    /// An operation that states nothing counts as unbounded.
-    pub fn set_reach(&self, reach: Reach) {
-        self.reach.set(reach);
+    /// For operations that are only looked at. Its slide is large and cannot be read.
+    pub(crate) fn without_slide() -> Self {
+        Self::new(Arc::new(Slide::stand_in()), Arc::new(BlockStore::new(PathBuf::new(), 0)), None)
     }
 
-    /// The reach of the operation that was built last.
-    pub(crate) fn take_reach(&self) -> Reach {
-        self.reach.take()
+    /// States how far the operation being built looks, from which the tiles' halo is worked out.
+    /// Without that or [its own](hetra::Operation::reach), it counts as unbounded.
+    pub fn set_reach(&self, reach: Reach) {
+        self.reach.set(Some(reach));
     }
 }
 
@@ -150,10 +155,12 @@ impl Catalog {
 
     pub(crate) fn build(&self, name: &str, settings: &mut Settings, context: &Context) -> Built {
         let factory = self.factories.get(name).ok_or_else(|| {
-            let known = self.factories.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-            format!("no operation is called `{name}`; there are {known}")
+            let advice = advice(name, self.factories.keys().map(String::as_str));
+            Fault::value(&["op"], format_args!("no operation is called `{name}`{advice}"))
         })?;
-        factory(settings, context)
+        let operation = factory(settings, context)?;
+        let reach = context.reach.take().or(operation.stated_reach()).unwrap_or_default();
+        Ok(operation.reach(reach).identity(&format!("{name} {}", settings.identity())))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Parameters that are one of a few words, and the optional steps that they switch on.
 
-use super::{Recipe, RecipeError, Step};
+use super::{Fault, Place, Recipe, RecipeError, Step, advice};
 
 impl Recipe {
     pub(super) fn is_on(&self, step: &Step) -> bool {
@@ -19,17 +19,28 @@ impl Recipe {
 
     pub(super) fn check_choices(&self) -> Result<(), RecipeError> {
         for name in self.file.choices.keys() {
-            let value =
-                self.parameters().get(name).ok_or(format!("there is no parameter `{name}`"));
-            let checked = value.and_then(|value| self.check_choice(name, value));
-            checked.map_err(|cause| self.error("[choices]", cause))?;
+            let refuse = |fault| self.error(Place::Table("choices"), fault);
+            let Some(value) = self.parameters().get(name) else {
+                let advice = advice(name, self.parameters().keys().map(String::as_str));
+                return Err(refuse(Fault::key(
+                    &[name],
+                    format!("there is no parameter `{name}`{advice}"),
+                )));
+            };
+            let blame = |cause| refuse(Fault::value(&[name], cause).through(Some(name)));
+            self.check_choice(name, value).map_err(blame)?;
         }
         let sampled = || self.file.prepare.values.values().map(|value| &*value.input);
         for (name, step) in self.file.tiles.steps.iter().chain(&self.file.prepare.steps) {
-            let refuse = |cause| self.error(&format!("step `{name}`"), cause);
             for (parameter, word) in &step.when {
+                let refuse = |cause: String| {
+                    self.error(Place::Step(name), Fault::key(&["when", parameter], cause))
+                };
                 if !self.file.choices.contains_key(parameter) {
-                    return Err(refuse(format!("`when` needs `{parameter}` under [choices]")));
+                    let advice = advice(parameter, self.file.choices.keys().map(String::as_str));
+                    return Err(refuse(format!(
+                        "`when` needs `{parameter}` under [choices]{advice}"
+                    )));
                 } else if sampled().chain([self.final_step()]).any(|last| last == name) {
                     return Err(refuse("a stage's last step cannot be optional".into()));
                 }

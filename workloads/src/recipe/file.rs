@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::Values;
+use super::{RecipeError, Values};
 
 const FORMAT: i64 = 1;
 
@@ -69,18 +69,19 @@ pub(crate) struct Reduction {
 }
 
 impl RecipeFile {
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub(super) fn parse(name: &str, text: &str) -> Result<Self, RecipeError> {
         #[derive(Deserialize)]
         struct Version {
             format: Option<i64>,
         }
+        let refuse =
+            |error: toml::de::Error| RecipeError::new(name, error.message()).at(text, error.span());
         // The version comes first, since a later format may have keys that this one lacks.
-        match toml::from_str::<Version>(text).map_err(|error| error.to_string())?.format {
-            Some(FORMAT) => toml::from_str(text).map_err(|error| error.to_string()),
-            Some(other) => {
-                Err(format!("this Hetra reads format {FORMAT}, and the file is {other}"))
-            }
-            None => Err(format!("a pipeline file must start with `format = {FORMAT}`")),
-        }
+        let cause = match toml::from_str::<Version>(text).map_err(refuse)?.format {
+            Some(FORMAT) => return toml::from_str(text).map_err(refuse),
+            Some(other) => format!("this Hetra reads format {FORMAT}, and the file is {other}"),
+            None => format!("a pipeline file must start with `format = {FORMAT}`"),
+        };
+        Err(RecipeError::new(name, cause))
     }
 }

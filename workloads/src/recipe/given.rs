@@ -39,7 +39,7 @@ impl Recipe {
         self.file.tiles.settings.remove("glass");
         let steps = self.steps_for(&last);
         let settings = steps.iter().map(|(_, step)| &step.settings).chain([self.tiling()]);
-        let needed = BTreeSet::from_iter(settings.flat_map(references));
+        let needed = BTreeSet::from_iter(settings.flat_map(references).map(|(_, name)| name));
         if !self.file.prepare.values.keys().any(|name| needed.contains(&**name)) {
             self.file.prepare.values.clear();
         }

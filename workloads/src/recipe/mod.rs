@@ -18,6 +18,7 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
+pub(crate) use error::{Fault, Place, advice};
 pub use error::{RecipeError, SetError};
 pub(crate) use file::{Reduction, Step};
 pub use settings::Settings;
@@ -39,7 +40,8 @@ pub(crate) const TILE: &str = "tile";
 
 /// A pipeline file whose names all resolve and that has no cycle.
 ///
-/// Its operations, with their settings and types, are checked when it meets a slide.
+/// Its operations, with their settings and types, are checked when it is run or
+/// [planned](crate::analysis::Analysis::plan).
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 #[serde(into = "Source", try_from = "Source")]
 pub struct Recipe {
@@ -81,7 +83,7 @@ impl Recipe {
 
     /// Reads a file's text. `name` stands for it in errors and records.
     pub fn parse(name: &str, text: &str) -> Result<Self, RecipeError> {
-        let file = RecipeFile::parse(text).map_err(|cause| RecipeError::new(name, cause))?;
+        let file = RecipeFile::parse(name, text)?;
         let recipe = Self { source: Source::new(name, text), name: name.to_owned(), file };
         recipe.check_graph()?;
         recipe.check_choices()?;
@@ -109,9 +111,8 @@ impl Recipe {
         self.check_choice(name, &value).map_err(refuse)?;
         let RecipeFile { parameters, prepare, .. } = &mut self.file;
         if prepare.values.remove(name).is_none() && !parameters.contains_key(name) {
-            let known =
-                Vec::from_iter(parameters.keys().chain(prepare.values.keys()).cloned()).join(", ");
-            return Err(refuse(format!("it has no parameter `{name}`, only {known}")));
+            let known = parameters.keys().chain(prepare.values.keys()).map(String::as_str);
+            return Err(refuse(format!("it has no parameter `{name}`{}", advice(name, known))));
         }
         parameters.insert(name.to_owned(), value);
         self.source.changes.push(change);
@@ -137,10 +138,5 @@ impl Recipe {
     /// The step whose output is each tile's block.
     pub(crate) fn final_step(&self) -> &str {
         &self.file.assemble.blocks
-    }
-
-    /// A fault at a place in this pipeline.
-    pub(crate) fn error(&self, place: &str, cause: impl std::fmt::Display) -> RecipeError {
-        RecipeError::new(&self.name, format_args!("{place}: {}", cause.to_string().trim_end()))
     }
 }

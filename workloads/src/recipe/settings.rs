@@ -6,15 +6,32 @@ use hetra::BoxError;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use super::{Area, Length, Values};
+use super::error::nearest;
+use super::{Area, Fault, Length, Values, advice};
+
+/// The setting in whose text `$name` may stand anywhere.
+pub(crate) const FORMULA: &str = "formula";
 
 fn reference(value: &Value) -> Option<&str> {
     value.as_str()?.strip_prefix('$')
 }
 
-/// The names that a table's settings refer to.
-pub(super) fn references(table: &Table) -> Vec<&str> {
-    table.values().filter_map(reference).collect()
+/// Each `$name` in a formula, but for those in its comments.
+pub(crate) fn mentions(formula: &str) -> impl Iterator<Item = &str> {
+    let code = formula.lines().filter_map(|line| line.split('#').next());
+    let is_end = |character: char| !character.is_alphanumeric() && character != '_';
+    code.flat_map(|line| line.split('$').skip(1)).filter_map(move |rest| rest.split(is_end).next())
+}
+
+/// The names that a table's settings refer to, each after the setting's key.
+pub(super) fn references(table: &Table) -> impl Iterator<Item = (&str, &str)> {
+    table.iter().flat_map(|(key, value)| {
+        let names = match value.as_str() {
+            Some(text) if key == FORMULA => mentions(text).collect(),
+            _ => Vec::from_iter(reference(value)),
+        };
+        names.into_iter().map(move |name| (key.as_str(), name))
+    })
 }
 
 /// The settings of one step, with lengths converted to the slide's pixels.
@@ -37,14 +54,32 @@ impl<'a> Settings<'a> {
     ) -> Result<T, BoxError> {
         let mut settings = Self { table, values, mpp, asked: BTreeSet::new() };
         let outcome = read(&mut settings)?;
-        match table.keys().find(|key| !settings.asked.contains(key.as_str())) {
-            None => Ok(outcome),
-            Some(key) if settings.asked.is_empty() => Err(format!("it takes no `{key}`").into()),
-            Some(key) => {
-                let known = Vec::from_iter(settings.asked).join(", ");
-                Err(format!("it takes no `{key}`, only {known}").into())
-            }
-        }
+        let Some(key) = settings.unasked().next() else { return Ok(outcome) };
+        let cause = format!("it takes no `{key}`{}", advice(key, settings.asked()));
+        Err(Fault::key(&[key], cause).into())
+    }
+
+    /// The keys that have been asked for, in order.
+    pub(crate) fn asked(&self) -> impl Iterator<Item = &str> {
+        self.asked.iter().copied()
+    }
+
+    fn unasked(&self) -> impl Iterator<Item = &str> {
+        self.table.keys().map(String::as_str).filter(|key| !self.asked.contains(key))
+    }
+
+    /// A text that is equal for equal settings.
+    pub(crate) fn identity(&self) -> String {
+        let settings = self.table.iter().map(|(key, written)| {
+            let named = reference(written).filter(|_| key != FORMULA);
+            (key, named.and_then(|name| self.value(name)).unwrap_or(written))
+        });
+        format!("{:?}", Vec::from_iter(settings))
+    }
+
+    /// A parameter or a prepared value.
+    pub(crate) fn value(&self, name: &str) -> Option<&'a Value> {
+        self.values.get(name)
     }
 
     /// The side of a pixel in microns.
@@ -59,20 +94,31 @@ impl<'a> Settings<'a> {
     ) -> Result<Option<T>, BoxError> {
         self.asked.insert(key);
         let Some(written) = self.table.get(key) else { return Ok(None) };
-        let (place, value) = match reference(written) {
+        let parameter = reference(written).filter(|_| key != FORMULA);
+        let (place, value) = match parameter {
             None => (format!("`{key}`"), written),
             Some(name) => {
-                let value = self.values.get(name).ok_or(format!("there is no value `{name}`"))?;
-                (format!("`{key}`, from `{name}`"), value)
+                let advice = || advice(name, self.values.keys().map(String::as_str));
+                let unknown =
+                    || Fault::value(&[key], format!("there is no value `{name}`{}", advice()));
+                (format!("`{key}`, from `{name}`"), self.value(name).ok_or_else(unknown)?)
             }
         };
-        let parsed = value.clone().try_into();
-        parsed.map(Some).map_err(|error| format!("{place}: {}", error.message()).into())
+        value.clone().try_into().map(Some).map_err(|error: toml::de::Error| {
+            let cause = format_args!("{place}: {}", error.message());
+            Fault::value(&[key], cause).through(parameter).into()
+        })
     }
 
     /// A setting that must be there.
     pub fn get<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<T, BoxError> {
-        self.optional(key)?.ok_or_else(|| format!("`{key}` is missing").into())
+        self.optional(key)?.ok_or_else(|| match nearest(key, self.unasked()) {
+            Some(slip) => {
+                Fault::key(&[slip], format!("`{key}` is missing; write it in place of `{slip}`"))
+                    .into()
+            }
+            None => format!("`{key}` is missing; `hetra ops` shows what it takes").into(),
+        })
     }
 
     /// A [`Length`], in pixels.
@@ -103,6 +149,6 @@ impl<'a> Settings<'a> {
     ) -> Result<Option<T>, BoxError> {
         let Some(table) = self.optional::<Table>(key)? else { return Ok(None) };
         let outcome = Settings::read(&table, self.values, self.mpp, read);
-        outcome.map(Some).map_err(|error| format!("`{key}`: {error}").into())
+        outcome.map(Some).map_err(|error| Fault::of(error).under(key).into())
     }
 }

@@ -9,7 +9,7 @@ use super::Recipe;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Source {
     name: String,
-    text: String,
+    pub(super) text: String,
     pub(super) changes: Vec<(String, String)>,
     pub(super) takes_given_labels: bool,
 }

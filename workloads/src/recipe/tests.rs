@@ -10,7 +10,7 @@ fn refusal(from: &str, to: &str) -> String {
 #[test]
 fn a_cycle_is_spelled_out_whether_through_steps_or_through_a_prepared_value() {
     let direct = refusal(r#"inputs = ["candidates"]"#, r#"inputs = ["clumps"]"#);
-    assert!(direct.starts_with("mine.toml: a cycle: "), "{direct}");
+    assert!(direct.contains(": a cycle: "), "{direct}");
     assert!(direct.contains("step `filled` needs step `clumps`"), "{direct}");
     let through_value = refusal(r#"["peaks", "pixels"]"#, r#"["candidates", "pixels"]"#);
     assert!(

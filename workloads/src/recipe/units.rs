@@ -5,7 +5,7 @@ use serde::de::{Deserialize, Deserializer, Error};
 
 /// The micro sign and the Greek letter look alike, and people type either.
 const MICRONS: [&str; 5] = ["um", "\u{b5}m", "\u{3bc}m", "micron", "microns"];
-const SQUARED: [&str; 3] = ["^2", "2", "²"];
+const SQUARED: [&str; 3] = ["^2", "²", "2"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Amount {
@@ -51,13 +51,13 @@ impl Area {
 
 impl<'de> Deserialize<'de> for Length {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        amount(deserializer, &[""], r#"a length such as "5 um" or "20 px""#).map(Self)
+        amount(deserializer, &[""], "a length").map(Self)
     }
 }
 
 impl<'de> Deserialize<'de> for Area {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        amount(deserializer, &SQUARED, r#"an area such as "5 um2" or "80 px""#).map(Self)
+        amount(deserializer, &SQUARED, "an area").map(Self)
     }
 }
 
@@ -76,5 +76,19 @@ fn amount<'de, D: Deserializer<'de>>(
         let pixels = || number(unit.unwrap_or(&text).strip_suffix("px")?);
         microns.map(Amount::Microns).or_else(|| pixels().map(Amount::Pixels))
     });
-    parsed.ok_or_else(|| D::Error::custom(format_args!("{written} is not {expected}")))
+    parsed.ok_or_else(|| {
+        let (number, power) = (number_in(&written), powers[powers.len() - 1]);
+        let fix = match number {
+            Some(number) => format!(r#"write "{number} um{power}" or "{number} px""#),
+            None => format!(r#"write it in microns or pixels, as in "5 um{power}" or "20 px""#),
+        };
+        D::Error::custom(format_args!("{written} is not {expected}; {fix}"))
+    })
+}
+
+/// The number of an amount that only lacks its unit, or has the wrong power of it.
+fn number_in(written: &toml::Value) -> Option<f64> {
+    let text = written.as_str().map_or_else(|| written.to_string(), str::to_lowercase);
+    let number = MICRONS.iter().find_map(|unit| text.split_once(unit)).map_or(&*text, |it| it.0);
+    number.trim().parse().ok().filter(|number| (0.0..f64::INFINITY).contains(number))
 }

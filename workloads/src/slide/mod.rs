@@ -83,6 +83,17 @@ impl Slide {
         Ok(Self { path, dimensions, pixel_size, picture, levels })
     }
 
+    /// A large slide with no file, for planning. Every read is refused.
+    pub(crate) fn stand_in() -> Self {
+        let pixel_size = Err(Cause::unsupported("a slide that is only planned for"));
+        let (path, dimensions) = (PathBuf::new(), Dimensions::new(1 << 17, 1 << 17));
+        Self { path, dimensions, pixel_size, picture: Picture::Channels, levels: Vec::new() }
+    }
+
+    pub(crate) fn is_stand_in(&self) -> bool {
+        self.path.as_os_str().is_empty()
+    }
+
     /// Whether a path has the extension of a format that is read, or of a scanner's that is not.
     pub fn is_named_like_one(path: &Path) -> bool {
         format::has_known_extension(path)
