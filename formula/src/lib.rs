@@ -32,6 +32,7 @@ mod raster;
 mod stages;
 #[cfg(test)]
 mod tests;
+mod tiles;
 
 pub use error::{FormulaError, ParseError};
 pub use expr::{Builder, Expr, Operand};
@@ -43,7 +44,12 @@ pub use ndarray;
 pub use parse::Signature;
 pub use pixel::{Border, Pixel, Sample, Stored};
 pub use raster::{DeviceRaster, OwnedRaster, Raster, RasterMut};
+pub use tiles::TilingError;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/formulas.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/guide.md")]
+struct Guide;

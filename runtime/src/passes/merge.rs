@@ -102,7 +102,8 @@ fn bytes_kept_for(graph: &Graph, Join { producer, reader, .. }: &Join, target: T
 fn check_peak(graph: &Graph, join: &Join, target: Target) -> Result<(), String> {
     let mut joined = graph.clone();
     join.apply(&mut joined);
-    if joined.peak_bytes(target.size) > graph.peak_bytes(target.size) {
+    // The same terms in another order may round up to one byte more.
+    if joined.peak_bytes(target.size) > graph.peak_bytes(target.size).saturating_add(1) {
         return Err(format!("with `{}` it would need more memory", join.reader.name));
     }
     Ok(())

@@ -27,8 +27,6 @@ mod record;
 mod resume;
 pub mod station;
 mod survey;
-#[cfg(test)]
-mod tests;
 mod tiles;
 mod tiling;
 mod wire;

@@ -3,9 +3,8 @@
 use hetra::devices::Queue;
 use hetra::{BoxError, Linear, OnDevice, Operation};
 
-use super::{Catalog, HEIGHT_BYTES, MASK_BYTES, Reach, cost, pixel_operation};
+use super::{Catalog, HEIGHT_BYTES, Reach, cost, pixel_operation};
 use crate::image::{Image, Rgb};
-use crate::mask::Mask;
 use crate::ops::grey::{
     Carve, Deconvolve, Gradient, Histogram, Open, Reconstruct, ReconstructWithin, Smooth, Subtract,
     Suppress, Threshold, TissueHistogram,
@@ -60,19 +59,12 @@ pub(super) fn register(catalog: &mut Catalog) {
         let depth = settings.get::<Area>("depth")?.exact_pixels(settings.mpp());
         Ok(carve(Carve::new(depth)?, settings.get("level")?))
     });
-    catalog.register("subtract", |_, context| {
-        context.set_reach(Reach::Pixels(0));
-        Ok(subtract())
+    catalog.register("subtract", |_, _| Ok(Subtract.formula().operation("subtract")?));
+    catalog.register("suppress", |settings, _| {
+        Ok(Suppress::new(settings.get("share")?)?.formula().operation("suppress")?)
     });
-    catalog.register("suppress", |settings, context| {
-        context.set_reach(Reach::Pixels(0));
-        let suppress = Suppress::new(settings.get("share")?)?;
-        Ok(pixel_operation!("suppress", suppress, |image: Grey, reference: Grey|,
-            cost: cost::SUPPRESS, bytes: GREY_BYTES))
-    });
-    catalog.register("threshold", |settings, context| {
-        context.set_reach(Reach::Pixels(0));
-        Ok(threshold(settings.get("level")?))
+    catalog.register("threshold", |settings, _| {
+        Ok(Threshold.formula(settings.get("level")?).operation("threshold")?)
     });
     catalog.register("histogram", |_, _| Ok(histogram()));
 }
@@ -87,26 +79,6 @@ fn carve(carve: Carve, level: u8) -> Operation<(Image<u16>, Grey), Image<u16>> {
             },
         )
         .output_bytes(HEIGHT_BYTES)
-}
-
-fn subtract() -> Operation<(Grey, Grey), Grey> {
-    cost::SUBTRACT
-        .of(Operation::new("subtract", |image: &Grey, background: &Grey| {
-            Subtract.apply(image, background)
-        }))
-        .on_device(|queue: &mut Queue, image: &OnDevice<Grey>, background: &OnDevice<Grey>| {
-            Subtract.apply_on_device(queue, image, background)
-        })
-        .output_bytes(GREY_BYTES)
-}
-
-fn threshold(level: u8) -> Operation<(Grey,), Mask> {
-    cost::THRESHOLD
-        .of(Operation::new("threshold", move |image: &Grey| Threshold.apply(image, level)))
-        .on_device(move |queue: &mut Queue, image: &OnDevice<Grey>| {
-            Threshold.apply_on_device(queue, image, level)
-        })
-        .output_bytes(MASK_BYTES)
 }
 
 fn histogram() -> Operation<(Grey, Image<Rgb>), Histogram> {

@@ -5,6 +5,7 @@ mod build;
 mod combine;
 mod cost;
 mod description;
+mod formula;
 mod given;
 mod grey;
 mod grey_slide;
@@ -95,6 +96,7 @@ impl Default for Catalog {
         for register in [
             slide::register,
             grey::register,
+            formula::register,
             binary::register,
             combine::register,
             given::register,

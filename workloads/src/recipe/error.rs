@@ -117,6 +117,8 @@ pub(crate) struct Fault {
 enum Mark {
     Key,
     Value,
+    /// Some bytes of a text value.
+    Within(Range<usize>),
 }
 
 impl Fault {
@@ -129,6 +131,11 @@ impl Fault {
     /// The last key of `path` is wrong.
     pub(crate) fn key(path: &[&str], message: impl Display) -> Self {
         Self { mark: Mark::Key, ..Self::value(path, message) }
+    }
+
+    /// Narrows it to some bytes of the value's text.
+    pub(crate) fn within(self, span: Range<usize>) -> Self {
+        Self { mark: Mark::Within(span), ..self }
     }
 
     /// Names the parameter that the value stands for, if any.
@@ -197,6 +204,13 @@ fn find(text: &str, path: &[&str], mark: Mark) -> Option<Range<usize>> {
     Some(match mark {
         Mark::Key => key,
         Mark::Value => whole,
+        // With escapes the text is not in the file as it is, so all of it is marked.
+        Mark::Within(part) => {
+            match value.as_str().and_then(|inner| text[whole.clone()].find(inner)) {
+                Some(quotes) => whole.start + quotes + part.start..whole.start + quotes + part.end,
+                None => whole,
+            }
+        }
     })
 }
 

@@ -22,6 +22,7 @@ pub(crate) use error::{Fault, Place, advice};
 pub use error::{RecipeError, SetError};
 pub(crate) use file::{Reduction, Step};
 pub use settings::Settings;
+pub(crate) use settings::{FORMULA, mentions};
 pub use units::{Area, Length};
 
 use file::RecipeFile;

@@ -6,6 +6,7 @@ use hetra::OnDevice;
 use hetra::devices::{DeviceError, Program, Queue, args};
 
 use super::runs;
+use crate::formula::Formula;
 use crate::image::Image;
 
 pub(super) static PROGRAM: Program =
@@ -16,6 +17,11 @@ pub(super) static PROGRAM: Program =
 pub struct Subtract;
 
 impl Subtract {
+    /// The same as a formula, which can be fused with others.
+    pub fn formula(&self) -> Formula {
+        Formula::build(|f| f.output::<u8>(f.input::<u8>() - f.input::<u8>())).expect("it is small")
+    }
+
     /// How far `image` stands above `background`.
     ///
     /// # Panics

@@ -6,6 +6,7 @@ use hetra::devices::{DeviceError, Program, Queue, args};
 use hetra::{Linear, OnDevice};
 
 use super::runs;
+use crate::formula::Formula;
 use crate::image::Image;
 use crate::ops::ParameterError;
 
@@ -24,6 +25,16 @@ impl Suppress {
     pub fn new(share: f64) -> Result<Self, ParameterError> {
         let suppress = Self { share: (share * 256.0).round() as u16 };
         (0.0..=1.0).contains(&share).then_some(suppress).ok_or(ParameterError::Share(share))
+    }
+
+    /// The same as a formula, which can be fused with others.
+    pub fn formula(&self) -> Formula {
+        let formula = Formula::build(|f| {
+            let (value, reference) = (f.input::<u8>(), f.input::<u8>());
+            let bar = reference * f.parameter(i32::from(self.share));
+            f.output::<u8>((value * 256).gt(bar).select(value, 0));
+        });
+        formula.expect("it is small")
     }
 
     /// Memory taken by [`Self::apply`].

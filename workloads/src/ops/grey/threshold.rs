@@ -6,6 +6,7 @@ use hetra::OnDevice;
 use hetra::devices::{DeviceError, Program, Queue, args};
 
 use super::runs;
+use crate::formula::Formula;
 use crate::image::Image;
 use crate::mask::Mask;
 
@@ -17,6 +18,13 @@ pub(super) static PROGRAM: Program =
 pub struct Threshold;
 
 impl Threshold {
+    /// The same as a formula, which can be fused with others.
+    pub fn formula(&self, level: u8) -> Formula {
+        let formula =
+            Formula::build(|f| f.output::<bool>(f.input::<u8>().gt(f.parameter(i32::from(level)))));
+        formula.expect("it is small")
+    }
+
     /// The pixels whose values are greater than `level`.
     pub fn apply(&self, image: &Image<u8>, level: u8) -> Mask {
         dispatch!(Level::new(), simd => select_above(simd, image, level))

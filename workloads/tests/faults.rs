@@ -1,9 +1,10 @@
 //! Faults in pipeline files, as a plan finds them.
 
-use super::Analysis;
-use crate::recipe::Recipe;
+use hetra_workloads::analysis::Analysis;
+use hetra_workloads::recipe::Recipe;
 
-const NUCLEI: &str = include_str!("../../pipelines/nuclei.toml");
+const NUCLEI: &str = include_str!("../pipelines/nuclei.toml");
+const SUBTRACT: &str = r#"op = "subtract""#;
 
 fn refusal(text: &str) -> String {
     let recipe = Recipe::parse("mine.toml", text).map_err(Into::into);
@@ -12,6 +13,7 @@ fn refusal(text: &str) -> String {
 
 #[test]
 fn a_fault_is_underlined_where_it_was_written_and_comes_with_its_fix() {
+    let formula = |text: &str| format!(r#"op = "formula", formula = "{text}""#);
     for (from, to, marked, advice) in [
         (r#"["filled"]"#, r#"["filed"]"#, r#""filed""#, "did you mean `filled`?"),
         (r#""fill_holes""#, r#""fillholes""#, r#""fillholes""#, "did you mean `fill_holes`?"),
@@ -40,6 +42,9 @@ fn a_fault_is_underlined_where_it_was_written_and_comes_with_its_fix() {
             "filled",
             "state `halo`",
         ),
+        (SUBTRACT, &formula("smoothed - backgrund"), "backgrund", "background"),
+        (SUBTRACT, &formula("smoothed - $eosin"), r#""smoothed - $eosin""#, "plain numbers"),
+        (SUBTRACT, &formula("smoothed - $threshold"), "", "a cycle"),
     ] {
         assert!(NUCLEI.contains(from), "{from}");
         let text = NUCLEI.replacen(from, to, 1);
