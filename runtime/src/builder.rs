@@ -283,7 +283,10 @@ impl Crew<'_> {
     ) -> Result<(), BuildError> {
         let pool = self.pools.entry(seat.numa_node).or_default().clone();
         let (engine, seat) = (self.runtime.engine.clone(), seat.clone());
-        let thread = std::thread::Builder::new().name(format!("hetra {name}")).spawn(move || {
+        // As large as a main thread's. Without optimisation, vector code outgrows the default 2 MiB.
+        const STACK_BYTES: usize = 8 << 20;
+        let thread = std::thread::Builder::new().name(format!("hetra {name}"));
+        let thread = thread.stack_size(STACK_BYTES).spawn(move || {
             seat.pin_current_thread();
             pool.enter();
             engine.employ_current_thread();
