@@ -55,26 +55,26 @@ pub(super) const DARKNESS: Cost = regular(4.0, 4.0, 4.0);
 pub(super) const COLOUR_RATIO: Cost = regular(3.0 + BIT, 10.0, 10.0);
 pub(super) const UNLABELLED: Cost = regular(4.0 + BIT, 1.0, 3.0);
 pub(super) const CARVE: Cost = regular(5.0, 6.0, 10.0);
-pub(super) const GRADIENT: Cost = regular(2.0, 30.0, 35.0);
+pub(super) const GRADIENT: Cost = regular(2.0, 45.0, 35.0);
 pub(super) const COMBINE_MASKS: Cost = regular(3.0 * BIT, 0.1, 0.2);
 
 pub(super) const HISTOGRAM: Cost = irregular(4.0, 0.6, 20.0).launches(2);
 pub(super) const RECONSTRUCT: Cost =
     irregular(3.0, 2.0, 800.0).device_bytes(30.0, 0.0).launches(12);
 pub(super) const COMPONENTS: Cost =
-    irregular(2.0 * BIT, 0.15, 10.0).device_bytes(1.0, 0.1).launches(5);
+    irregular(2.0 * BIT, 0.2, 10.0).device_bytes(1.0, 0.1).launches(5);
 pub(super) const LABEL: Cost = irregular(4.0 + BIT, 0.3, 20.0).device_bytes(5.0, 0.1).launches(6);
-pub(super) const DISTANCE: Cost = irregular(2.0 + BIT, 0.2, 50.0);
-pub(super) const SMOOTH_DISTANCE: Cost = irregular(4.0, 0.2, 100.0);
-pub(super) const WATERSHED: Cost = irregular(6.0, 1.0, 200.0).device_bytes(30.0, 1.0).launches(5);
-pub(super) const OBJECTS: Cost = irregular(4.0, 0.3, 40.0).device_bytes(12.0, 0.2).launches(16);
+pub(super) const DISTANCE: Cost = irregular(2.0 + BIT, 0.3, 50.0);
+pub(super) const SMOOTH_DISTANCE: Cost = irregular(4.0, 0.4, 100.0);
+pub(super) const WATERSHED: Cost = irregular(6.0, 1.3, 200.0).device_bytes(30.0, 1.0).launches(5);
+pub(super) const OBJECTS: Cost = irregular(4.0, 0.35, 40.0).device_bytes(12.0, 0.2).launches(16);
 pub(super) const STATISTICS: Cost = irregular(1.0, 0.15, 30.0).device_bytes(1.0, 0.1);
 pub(super) const RING: Cost = irregular(1.0 + BIT, 0.7, 150.0).device_bytes(1.0, 0.2);
 pub(super) const TEXTURE: Cost = irregular(1.0, 1.0, 200.0).device_bytes(1.0, 0.1);
 
 pub(super) fn smooth(reach: usize) -> Cost {
     let taps = reach as f64 + 1.0;
-    regular(2.0, 6.0 + 4.0 * taps, 12.0 + 13.0 * taps)
+    regular(2.0, 10.0 + 7.0 * taps, 12.0 + 13.0 * taps)
 }
 
 /// An erosion and a dilation, which together reach so far.
@@ -93,5 +93,5 @@ pub(super) fn reconstruct_within(reach: usize) -> Cost {
 /// So many erosions or dilations of a mask.
 pub(super) fn mask_morphology(radius: u32, passes: u32) -> Cost {
     let steps = f64::from(passes) * (f64::from(radius) + 1.0);
-    regular(2.0 * BIT * f64::from(passes), 0.5 * steps, steps).launches(passes)
+    regular(2.0 * BIT * f64::from(passes), 1.5 * steps, steps).launches(passes)
 }
