@@ -1,4 +1,4 @@
-//! What each device can do at most, measured in about a second each.
+//! What each device can do at most, measured in a few seconds.
 
 mod device;
 mod host;
@@ -15,7 +15,7 @@ use serde::Serialize;
 use crate::ProfileError;
 
 /// Each of the two buffers in the host's memory: several times the cache that a core reaches.
-const HOST_BYTES: usize = 256 << 20;
+const HOST_BYTES: usize = 512 << 20;
 /// The table that atomic additions go to.
 const ATOMIC_WORDS: usize = 1 << 20;
 

@@ -1,4 +1,5 @@
 //! Calibration and profiles, through the public API.
 
+mod advice;
 mod calibration;
 mod recording;

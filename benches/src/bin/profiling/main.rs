@@ -81,7 +81,7 @@ fn bandwidth(runtime: &Runtime, calibration: &Calibration) -> Result<Table> {
     };
     let (from, mut to) = (vec![1_u8; BYTES], vec![0; BYTES]);
     let mut plain = vec![fastest(&mut || {
-        black_box(&mut to).copy_from_slice(&from);
+        black_box(&mut to).copy_from_slice(black_box(&from));
         Ok(())
     })?];
     for device in runtime.accelerators() {

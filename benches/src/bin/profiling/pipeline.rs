@@ -70,9 +70,11 @@ impl Subject {
             table.start_group();
             for operation in &evidence.operations {
                 let timing = operation.devices.last().context("an operation ran nowhere")?;
-                let is_here = timing.device + 1 == evidence.devices.len();
+                // A CPU form that states its time declares no arithmetic.
+                let is_regular = timing.work.is_some_and(|work| work.arithmetic > 0.0);
+                let is_shown = is_regular && timing.device + 1 == evidence.devices.len();
                 let measured = evidence.share_of_roof(timing).zip(timing.each_s);
-                if let Some((share, each)) = measured.filter(|_| is_here) {
+                if let Some((share, each)) = measured.filter(|_| is_shown) {
                     let names = [
                         operation.operation.clone(),
                         (*device).into(),
