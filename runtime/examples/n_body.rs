@@ -1,12 +1,15 @@
 //! Steps of an N-body simulation: a task for each group of bodies, on any mix of devices.
 //!
-//! `cargo run --release --example n_body -- [DEVICES] [GROUPS] [STEPS]`, as in `cpu:4,cuda:0 64 10`.
+//! `cargo run --release --example n_body -- [DEVICES] [GROUPS] [STEPS] [PAGE]`, as in
+//! `cpu:4,cuda:0 64 10`. Given the name of an HTML page to write, it profiles the run.
 
+use std::io::Write;
 use std::time::Instant;
 
 use bytemuck::{Pod, Zeroable};
 use hetra::devices::{Grid, Program, Queue, args};
-use hetra::{BoxError, Buffer, Linear, OnDevice, Operation, Report, Runtime, Work};
+use hetra::{BoxError, Buffer, Builder, Linear, OnDevice, Operation, Report, Runtime, Work};
+use hetra_profile::{Calibration, Profile, Profiler};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
@@ -127,16 +130,30 @@ fn simulate(runtime: &Runtime, start: &[Body], steps: usize) -> Result<(Bodies, 
     Ok(((*all.wait()?).clone(), runtime.take_report()))
 }
 
+fn profile(builder: Builder, start: &[Body], steps: usize, page: &str) -> Result<(), BoxError> {
+    let mut profiler = Profiler::start(builder)?;
+    let calibration = Calibration::measure(profiler.runtime())?;
+    let (outcome, recording) = profiler.record(|runtime| simulate(runtime, start, steps));
+    outcome?;
+    let profile = Profile::new(&recording, &[], &calibration)?;
+    println!("{profile}");
+    Ok(std::fs::File::create_new(page)?.write_all(profile.html("N-body").as_bytes())?)
+}
+
 fn main() -> Result<(), BoxError> {
     let mut arguments = std::env::args().skip(1);
-    let runtime = match arguments.next() {
-        Some(devices) => Runtime::builder().devices(devices.parse()?).build()?,
-        None => Runtime::builder().build()?,
+    let builder = match arguments.next() {
+        Some(devices) => Runtime::builder().devices(devices.parse()?),
+        None => Runtime::builder(),
     };
     let groups = arguments.next().map_or(Ok(16), |groups| groups.parse())?;
     let steps = arguments.next().map_or(Ok(10), |steps| steps.parse())?;
+    let bodies = cloud(groups * GROUP);
+    if let Some(page) = arguments.next() {
+        return profile(builder, &bodies, steps, &page);
+    }
 
-    let (bodies, start) = (cloud(groups * GROUP), Instant::now());
+    let (runtime, start) = (builder.build()?, Instant::now());
     let (bodies, report) = simulate(&runtime, &bodies, steps)?;
     let (count, seconds) = (bodies.len(), start.elapsed().as_secs_f64());
     let rate = 1e-9 * (count as f64).powi(2) * steps as f64 / seconds;
