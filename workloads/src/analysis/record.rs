@@ -176,7 +176,12 @@ impl RunRecord {
             device.downloaded_bytes += traffic.downloaded_bytes;
             device.copy_seconds += traffic.busy.as_secs_f64();
         }
-        self.faults.extend(report.faults.iter().cloned());
+        // Every scope that is open when a device fails reports it.
+        for fault in &report.faults {
+            if !self.faults.contains(fault) {
+                self.faults.push(fault.clone());
+            }
+        }
     }
 }
 
@@ -192,5 +197,20 @@ impl DeviceRecord {
             ..Self::default()
         });
         [cpu].into_iter().chain(accelerators).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_that_several_scopes_report_is_listed_once() {
+        let (mut record, mut report) = (RunRecord::default(), Report::default());
+        for fault in ["out of memory", "lost"] {
+            report.faults.push(fault.into());
+            record.add(&report);
+        }
+        assert_eq!(record.faults, ["out of memory", "lost"]);
     }
 }
