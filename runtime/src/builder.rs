@@ -288,9 +288,8 @@ impl Crew<'_> {
         let thread = std::thread::Builder::new().name(format!("hetra {name}"));
         let thread = thread.stack_size(STACK_BYTES).spawn(move || {
             seat.pin_current_thread();
-            pool.enter();
             engine.employ_current_thread();
-            serve(&engine);
+            pool.serve(|| serve(&engine));
         });
         self.runtime.threads.push(thread.map_err(BuildError::Thread)?);
         Ok(())

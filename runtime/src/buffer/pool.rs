@@ -2,13 +2,15 @@
 //!
 //! The kernel clears each page that a process touches first, which takes longer than most image
 //! operations. Memory that any size of block can reuse keeps those pages few, and whole regions let
-//! all of them be huge ones.
+//! all of them be huge ones. A pool whose threads all rest gives back the regions that hold no block.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::time::Duration;
 
+use crossbeam::channel::Receiver;
 use hetra_devices::{HostBlock, HostSpan};
 use parking_lot::Mutex;
 
@@ -23,6 +25,10 @@ const SMALLEST_LARGE_BYTES: usize = 1 << 20;
 
 /// Of a region, only the pages that have been in a block take memory, unless a GPU pins it.
 const REGION_BYTES: usize = 128 << 20;
+
+/// A thread rests after so long without work. That is far longer than the gap between the images of
+/// a batch, and than it takes to touch the pages again.
+const LINGER: Duration = Duration::from_secs(1);
 
 thread_local! {
     static CURRENT: RefCell<Option<Arc<Pool>>> = const { RefCell::new(None) };
@@ -72,7 +78,9 @@ impl DerefMut for Block {
 impl Drop for Block {
     fn drop(&mut self) {
         if let Some((pool, bytes)) = self.pool.as_ref().zip(self.bytes.take()) {
-            pool.stock(bytes.len()).lock().put(bytes);
+            let mut stock = pool.stock(bytes.len()).lock();
+            stock.put(bytes);
+            stock.trim();
         }
     }
 }
@@ -84,9 +92,32 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    /// Makes this the pool of buffers created on the calling thread.
-    pub(crate) fn enter(self: Arc<Self>) {
+    /// Makes this the pool of buffers created on the calling thread, during `work`.
+    pub(crate) fn serve(self: Arc<Self>, work: impl FnOnce()) {
         CURRENT.set(Some(self));
+        Self::count_thread(1);
+        work();
+        Self::count_thread(-1);
+        CURRENT.set(None);
+    }
+
+    /// Waits for the calling thread's next job, or returns `None` if it is to stop.
+    pub(crate) fn next_job<T>(mailbox: &Receiver<Option<T>>) -> Option<T> {
+        mailbox.recv_timeout(LINGER).unwrap_or_else(|_| {
+            Self::count_thread(-1);
+            let job = mailbox.recv().ok().flatten();
+            Self::count_thread(1);
+            job
+        })
+    }
+
+    /// Changes the number of threads at work in the calling thread's pool.
+    fn count_thread(change: isize) {
+        let pool = CURRENT.with_borrow(Clone::clone).expect("the thread has a pool");
+        for mut stock in pool.small_and_large.each_ref().map(Mutex::lock) {
+            stock.threads_at_work += change;
+            stock.trim();
+        }
     }
 
     fn stock(&self, length: usize) -> &Mutex<Stock> {
@@ -100,6 +131,7 @@ struct Stock {
     gaps: BTreeMap<usize, HostSpan>,
     /// The length and address of each gap.
     by_length: BTreeSet<(usize, usize)>,
+    threads_at_work: isize,
 }
 
 impl Stock {
@@ -116,11 +148,22 @@ impl Stock {
 
     /// Any region that is wholly idle has proved too short, and is freed.
     fn new_region(&mut self, length: usize) -> HostSpan {
-        let idle = self.gaps.iter().filter(|(_, gap)| gap.is_whole()).map(|(&address, _)| address);
-        for address in Vec::from_iter(idle) {
+        self.free_idle_regions();
+        HostBlock::new(length).into()
+    }
+
+    /// Frees what it can, unless a thread may soon want it.
+    fn trim(&mut self) {
+        if self.threads_at_work == 0 {
+            self.free_idle_regions();
+        }
+    }
+
+    fn free_idle_regions(&mut self) {
+        let long_enough = self.by_length.range((REGION_BYTES, 0)..).map(|&(_, address)| address);
+        for address in Vec::from_iter(long_enough.filter(|address| self.gaps[address].is_whole())) {
             self.remove(address);
         }
-        HostBlock::new(length).into()
     }
 
     fn put(&mut self, mut block: HostSpan) {
@@ -188,6 +231,42 @@ mod tests {
         assert!(highest - lowest < most_lent * 5 / 4, "{} for {most_lent}", highest - lowest);
         lent.into_iter().for_each(|block| stock.put(block));
         assert!(stock.by_length.iter().eq([&(REGION_BYTES, lowest)]));
+    }
+
+    #[test]
+    fn regions_are_kept_between_jobs_and_freed_once_every_thread_rests() {
+        let pool = Arc::new(Pool::default());
+        let gaps = || pool.small_and_large.each_ref().map(|stock| stock.lock().gaps.len());
+        let [small, large] = [SMALLEST_POOLED_BYTES, SMALLEST_LARGE_BYTES];
+        let (jobs, mailbox) = crossbeam::channel::unbounded();
+        let (results, blocks) = crossbeam::channel::unbounded();
+        let block_of = |length| jobs.send(Some(length)).map(|()| blocks.recv().unwrap()).unwrap();
+        let shared = pool.clone();
+        let worker = std::thread::spawn(move || {
+            shared.serve(|| {
+                while let Some(length) = Pool::next_job(&mailbox) {
+                    results.send(Block::new(length)).unwrap();
+                }
+            });
+        });
+        let mut held = None;
+        // This thread is at work too, however long the other waits.
+        pool.clone().serve(|| {
+            drop(block_of(small));
+            held = Some(block_of(large));
+            assert_eq!(gaps(), [1, 1]);
+        });
+        while gaps() != [0, 1] {
+            std::thread::sleep(LINGER / 20);
+        }
+        drop(held);
+        assert_eq!(gaps(), [0, 0]);
+
+        let outlives_its_thread = block_of(small);
+        jobs.send(None).unwrap();
+        worker.join().unwrap();
+        drop(outlives_its_thread);
+        assert_eq!(gaps(), [0, 0]);
     }
 
     #[test]

@@ -7,6 +7,7 @@ use hetra_devices::{DeviceError, Queue};
 use hetra_scheduler::{MemoryId, ValueId};
 
 use super::{Engine, drop_quietly};
+use crate::buffer::Pool;
 use crate::error::panic_message;
 use crate::operation::{Shared, Transfer};
 
@@ -37,7 +38,7 @@ pub(crate) struct CopyJob {
 
 /// Makes the copies of one direction of one link until it is dismissed.
 pub(crate) fn serve_link(engine: &Engine, mut queue: Queue, mailbox: &Receiver<Option<CopyJob>>) {
-    while let Ok(Some(CopyJob { route, source, transfer })) = mailbox.recv() {
+    while let Some(CopyJob { route, source, transfer }) = Pool::next_job(mailbox) {
         let device = queue.info().id;
         let span = tracing::trace_span!("copy", %device, upload = route.is_upload(), route.bytes);
         let start = engine.now();

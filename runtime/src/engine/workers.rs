@@ -9,6 +9,7 @@ use hetra_scheduler::TaskId;
 
 use super::ledger::Run;
 use super::{Engine, Outbox, drop_each};
+use crate::buffer::Pool;
 use crate::error::panic_message;
 use crate::operation::{Definition, Output, Shared};
 use crate::{Error, Inputs, Skip};
@@ -43,7 +44,7 @@ pub(crate) fn serve_tasks(
     // As they stood before the task was given out.
     let mut visits = 0;
     let mut probe = engine.observer.as_ref().map(|observer| observer.probe());
-    while let Ok(Some(mut job)) = mailbox.recv() {
+    while let Some(mut job) = Pool::next_job(mailbox) {
         let mut now = engine.now();
         loop {
             let Job { run, definition, inputs, outcome, .. } = &mut *job;

@@ -59,7 +59,8 @@ fn print_idle() -> Result<()> {
     let runtime = on_cores(WORKERS)?.build()?;
     Pattern::Indep.submit(&runtime, COUNTS[1], CELLS, || ());
     runtime.wait_until_idle()?;
-    std::thread::sleep(Duration::from_millis(10));
+    // Each thread wakes once, after a second, to give memory back.
+    std::thread::sleep(Duration::from_millis(1500));
     let of_other_threads =
         || clock_gettime(ClockId::ProcessCPUTime) - clock_gettime(ClockId::ThreadCPUTime);
     let before = of_other_threads();
