@@ -47,8 +47,9 @@ pub struct Usage {
     pub device: String,
     /// How many there were.
     pub tasks: u64,
-    /// Their total time. For tasks under half a microsecond it rests on a sample, unless there is a
-    /// trace.
+    /// Their total time. Unless there is a trace, it rests on a sample for an operation whose tasks
+    /// are mostly under half a microsecond. A rare task of up to a millisecond among those may be
+    /// missed, or counted 17 times.
     pub busy: Duration,
     /// How many of them compiled kernels or set a queue up.
     pub warm_up_tasks: u64,

@@ -223,7 +223,11 @@ impl Engine {
 
     /// Steps in when a task that was expected to be short is not, until the engine shuts down.
     pub(crate) fn serve_as_sentry(&self) {
-        self.inbox.guard(|| thread::park_timeout(pace::NAP), || _ = self.update(State::stalled));
+        let step_in = || {
+            let _ = self.update(State::stalled);
+            self.state.lock().guarded();
+        };
+        self.inbox.guard(|| thread::park_timeout(pace::NAP), step_in);
     }
 
     #[inline]

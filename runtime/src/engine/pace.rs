@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use hetra_scheduler::{Nanos, View, WorkerId};
 
-/// A task is short if one like it on each busy worker would end this often.
+/// A task is short if one like it on each worker that has a brief task would end this often.
 const SHORT_GAP: Nanos = 10_000;
 /// A task under this is tiny. It is below the default prior, so an unknown task is not.
 const TINY: Nanos = 500;
-/// How often workers empty an open inbox though they have work, and see whether tasks are tiny.
+/// How often workers empty an open inbox though they have work, and see whether tasks are tiny. A
+/// task under this is brief.
 const PERIOD: Nanos = 250_000;
 /// A soloist with work in hand empties it only every so many periods, since posters would otherwise
 /// outrun it and the graph outgrow the cache.
@@ -25,21 +26,31 @@ const PROBE_PERIODS: u32 = 64;
 pub(super) const NAP: Duration = Duration::from_nanos(2 * PERIOD);
 
 /// A soloist times one task in this many, since that costs as much as the rest of a task's way.
-pub(super) const SAMPLE: u32 = 16;
+/// It is prime, so that it does not keep step with costs that come round.
+pub(super) const SAMPLE: u32 = 17;
 
 #[derive(Default)]
 pub(super) struct Pace {
-    /// By worker, whether it runs a short task.
-    runs_short: Vec<bool>,
+    /// By worker, what is expected of its task.
+    expected: Vec<Expected>,
+    brief: usize,
     short: usize,
     running: usize,
     /// Whether tasks are tiny, and the core that runs them.
     solo: bool,
     soloist: Option<WorkerId>,
-    /// Whether to offer a second core work, lest a larger task starve behind the tiny ones.
-    probe: bool,
+    /// How many other cores to offer work, lest a larger task starve behind the tiny ones.
+    probes: usize,
+    /// Whether the sentry is away, perhaps in a user's destructor, so that no estimate is trusted.
+    unguarded: bool,
     period: Period,
     periods: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Expected {
+    brief: bool,
+    short: bool,
 }
 
 #[derive(Default)]
@@ -54,15 +65,18 @@ struct Period {
 
 impl Pace {
     pub(super) fn new(workers: usize) -> Self {
-        Self { runs_short: vec![false; workers], ..Self::default() }
+        Self { expected: vec![Expected::default(); workers], ..Self::default() }
     }
 
     #[inline]
     pub(super) fn started(&mut self, worker: WorkerId, estimate: Nanos) {
+        let estimate = if self.unguarded { Nanos::MAX } else { estimate };
+        let brief = estimate < PERIOD;
         self.running += 1;
-        let short = estimate < PERIOD.min(SHORT_GAP * self.running as Nanos);
-        self.runs_short[worker.index()] = short;
+        self.brief += usize::from(brief);
+        let short = brief && estimate < SHORT_GAP * self.brief as Nanos;
         self.short += usize::from(short);
+        self.expected[worker.index()] = Expected { brief, short };
         if estimate >= TINY {
             self.widen();
         } else if self.solo {
@@ -73,7 +87,9 @@ impl Pace {
     #[inline]
     pub(super) fn ended(&mut self, worker: WorkerId, time: Nanos) {
         self.running -= 1;
-        self.short -= usize::from(std::mem::take(&mut self.runs_short[worker.index()]));
+        let Expected { brief, short } = std::mem::take(&mut self.expected[worker.index()]);
+        self.brief -= usize::from(brief);
+        self.short -= usize::from(short);
         self.soloist.take_if(|soloist| *soloist == worker);
         self.period.tasks += 1;
         self.period.busy += time;
@@ -94,18 +110,24 @@ impl Pace {
         !self.solo || self.periods.is_multiple_of(SOLO_PERIODS)
     }
 
-    /// Stops counting on the running tasks to end soon.
+    /// Stops counting on any task to end soon: those running, and those that start before
+    /// [`Self::guarded`].
     pub(super) fn stalled(&mut self) {
-        self.runs_short.fill(false);
-        self.short = 0;
+        self.expected.fill(Expected::default());
+        (self.brief, self.short, self.unguarded) = (0, 0, true);
         self.widen();
+    }
+
+    /// Notes that the sentry is back on watch.
+    pub(super) fn guarded(&mut self) {
+        self.unguarded = false;
     }
 
     /// How many more cores the next dispatch should give work to, if there is a limit.
     #[inline]
     pub(super) fn take_limit(&mut self) -> Option<usize> {
-        let probe = std::mem::take(&mut self.probe);
-        self.solo.then(|| usize::from(self.soloist.is_none()) + usize::from(probe))
+        let probes = std::mem::take(&mut self.probes);
+        self.solo.then(|| usize::from(self.soloist.is_none()) + probes)
     }
 
     /// The core that runs tiny tasks while the others rest.
@@ -123,7 +145,7 @@ impl Pace {
     /// Whether a worker could use a task.
     #[inline]
     pub(super) fn is_hungry(&self) -> bool {
-        self.soloist.is_none() && self.running < self.runs_short.len()
+        self.soloist.is_none() && self.running < self.expected.len()
     }
 
     #[cold]
@@ -133,8 +155,12 @@ impl Pace {
         self.periods = self.periods.wrapping_add(1);
         self.solo = !mixed && tasks >= SAMPLE.into() && busy < TINY * tasks;
         self.soloist = self.soloist.filter(|_| self.solo);
-        self.probe =
-            self.solo && (self.periods.is_multiple_of(PROBE_PERIODS) || has_larger_work(view));
+        self.probes = match self.solo {
+            // A policy may hand out every tiny task that is ready before it gets to the larger one.
+            true if has_larger_work(view) => self.expected.len(),
+            true => self.periods.is_multiple_of(PROBE_PERIODS).into(),
+            false => 0,
+        };
     }
 
     fn widen(&mut self) {
@@ -151,4 +177,46 @@ fn has_larger_work(view: &View) -> bool {
             view.classes_of(operation).iter().any(|class| estimate(class) >= Some(TINY))
         })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use hetra_scheduler::{MemoryId, Platform, Role};
+
+    use super::*;
+
+    fn workers(count: usize) -> (Pace, Vec<WorkerId>) {
+        let mut platform = Platform::default();
+        let cpu = platform.add_class("cpu", Role::Cpu).unwrap();
+        (Pace::new(count), (0..count).map(|_| platform.add_worker(cpu, MemoryId::HOST)).collect())
+    }
+
+    #[test]
+    fn only_tasks_that_end_soon_make_another_count_as_short() {
+        for (others, brisk) in [(1_000_000_000, false), (240_000, true)] {
+            let (mut pace, workers) = workers(25);
+            workers[1..].iter().for_each(|&worker| pace.started(worker, others));
+            pace.started(workers[0], 240_000);
+            assert_eq!(pace.is_brisk(), brisk);
+        }
+    }
+
+    #[test]
+    fn no_task_is_short_while_the_sentry_is_away() {
+        let (mut pace, workers) = workers(2);
+        pace.stalled();
+        pace.started(workers[0], 1);
+        assert!(!pace.is_brisk());
+        pace.guarded();
+        pace.started(workers[1], 1);
+        assert!(pace.is_brisk());
+    }
+
+    #[test]
+    fn samples_fall_on_every_place_in_a_short_cycle() {
+        for cycle in 2..=16 {
+            let places = (0..cycle).map(|sample| sample * SAMPLE % cycle);
+            assert_eq!(std::collections::BTreeSet::from_iter(places).len(), cycle as usize);
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, mpsc};
 use std::time::Duration;
 
-use hetra::policy::{Fcfs, Policy, TaskId, View, WorkerId};
+use hetra::policy::{Adaptive, Fcfs, Policy, TaskId, View, WorkerId};
 use hetra::{Data, Error, Linear, Operation, Runtime};
 
 use crate::{add, on};
@@ -42,6 +42,72 @@ fn no_task_is_stranded_behind_one_that_only_looked_tiny() {
             assert_eq!([next(), next(), next()].iter().filter(|it| it.is_leader()).count(), 1);
         }
     }
+}
+
+#[test]
+fn nor_behind_a_destructor_that_holds_the_sentry_up() {
+    /// Says whether the sentry drops it, and if so keeps the sentry until the tasks have met.
+    struct Slow(mpsc::Sender<bool>, Arc<Barrier>);
+    impl Data for Slow {}
+    impl Drop for Slow {
+        fn drop(&mut self) {
+            let by_sentry = std::thread::current().name() == Some("hetra sentry");
+            self.0.send(by_sentry).unwrap();
+            by_sentry.then(|| self.1.wait());
+        }
+    }
+
+    let mut by_sentry = false;
+    while !by_sentry {
+        let (runtime, barrier) = (on("cpu:3").build().unwrap(), Arc::new(Barrier::new(4)));
+        let ((sender, dropped), (arrive, met)) = (mpsc::channel(), mpsc::channel());
+        let slow = runtime.value(Slow(sender, barrier.clone()));
+        let shared = barrier.clone();
+        let meet = Operation::new("meet", move || arrive.send(shared.wait()).unwrap());
+        drop(runtime.submit(&meet, ()));
+        drop(slow);
+        by_sentry = dropped.recv().unwrap();
+        (0..2).for_each(|_| drop(runtime.submit(&meet, ())));
+        (!by_sentry).then(|| barrier.wait());
+        assert_eq!(met.iter().take(3).count(), 3);
+    }
+}
+
+#[test]
+fn a_larger_task_gets_a_spare_core_beside_several_tiny_chains() {
+    /// Counts the tasks that are handed out while the larger one is ready.
+    struct Watch(Adaptive, Option<TaskId>, Arc<AtomicU64>);
+    impl Policy for Watch {
+        fn name(&self) -> &str {
+            "watch"
+        }
+        fn task_ready(&mut self, task: TaskId, view: &View) {
+            if view.operation(view.operation_of(task)).name == "larger" {
+                self.1 = Some(task);
+            }
+            self.0.task_ready(task, view);
+        }
+        fn next_task(&mut self, worker: WorkerId, view: &View) -> Option<TaskId> {
+            let task = self.0.next_task(worker, view)?;
+            self.1.take_if(|larger| *larger == task);
+            self.2.fetch_add(self.1.is_some().into(), SeqCst);
+            Some(task)
+        }
+    }
+
+    let ahead = Arc::new(AtomicU64::new(0));
+    let runtime = on("cpu:8").policy(Watch(Adaptive::default(), None, ahead.clone()));
+    let runtime = runtime.build().unwrap();
+    let link = Operation::new("link", |(): &()| ()).cpu_time(Linear::fixed(50.0));
+    let larger = Operation::new("larger", |(): &()| ()).cpu_time(Linear::fixed(1e9));
+    let extend = |from| (0..WARM_UP).fold(from, |last, _| runtime.submit(&link, &last));
+    runtime.batch(|| {
+        let middles = [(); 4].map(|()| extend(runtime.value(())));
+        drop(runtime.submit(&larger, &middles[0]));
+        drop(middles.map(extend));
+    });
+    runtime.wait_until_idle().unwrap();
+    assert!(ahead.load(SeqCst) < WARM_UP as u64, "{ahead:?} went first");
 }
 
 #[test]

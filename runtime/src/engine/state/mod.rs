@@ -131,6 +131,11 @@ impl State {
         self.needs_dispatch = true;
     }
 
+    /// Notes that the sentry has done all that followed from [`Self::stalled`].
+    pub(super) fn guarded(&mut self) {
+        self.pace.guarded();
+    }
+
     #[inline]
     pub(super) fn stopped(&self) -> Option<&Error> {
         self.stopped.as_ref()
