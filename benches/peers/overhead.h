@@ -1,4 +1,4 @@
-// What the peers' overhead programs share. Each takes `PATTERN TASKS` and prints the wall
+// What the peers' overhead programs share. Each takes `PATTERN TASKS WORKERS` and prints the wall
 // nanoseconds for each empty task, from the first submission until the last task has ended.
 #pragma once
 
@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <string_view>
 
-constexpr int WORKERS = 2;
 // The cells of the stencil's ring.
 constexpr long CELLS = 16;
 
@@ -16,15 +15,18 @@ enum class Pattern { Indep, Chain, Stencil };
 struct Arguments {
     Pattern pattern;
     long tasks;
+    int workers;
 };
 
 inline Arguments parse(int count, char** words) {
-    const std::string_view name = count == 3 ? words[1] : "";
-    const long tasks = count == 3 ? std::atol(words[2]) : 0;
-    if (tasks > 0 && name == "indep") return {Pattern::Indep, tasks};
-    if (tasks > 0 && name == "chain") return {Pattern::Chain, tasks};
-    if (tasks > 0 && name == "stencil") return {Pattern::Stencil, tasks};
-    std::fprintf(stderr, "usage: %s indep|chain|stencil TASKS\n", words[0]);
+    const std::string_view name = count == 4 ? words[1] : "";
+    const long tasks = count == 4 ? std::atol(words[2]) : 0;
+    const int workers = count == 4 ? std::atoi(words[3]) : 0;
+    const bool valid = tasks > 0 && workers > 0;
+    if (valid && name == "indep") return {Pattern::Indep, tasks, workers};
+    if (valid && name == "chain") return {Pattern::Chain, tasks, workers};
+    if (valid && name == "stencil") return {Pattern::Stencil, tasks, workers};
+    std::fprintf(stderr, "usage: %s indep|chain|stencil TASKS WORKERS\n", words[0]);
     std::exit(2);
 }
 

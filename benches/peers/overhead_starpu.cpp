@@ -88,7 +88,7 @@ int main(int count, char** words) {
     starpu_conf settings;
     starpu_conf_init(&settings);
     settings.sched_policy_name = "dmda";
-    settings.ncpus = WORKERS;
+    settings.ncpus = arguments.workers;
     settings.ncuda = settings.nopencl = 0;
     check(starpu_init(&settings), "starpu_init");
 

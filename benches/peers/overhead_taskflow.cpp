@@ -35,7 +35,7 @@ static void submit(tf::Executor& executor, Arguments arguments) {
 
 int main(int count, char** words) {
     const Arguments arguments = parse(count, words);
-    tf::Executor executor(WORKERS);
+    tf::Executor executor(arguments.workers);
     const double time = time_per_task(arguments.tasks, [&] {
         submit(executor, arguments);
         executor.wait_for_all();
