@@ -49,7 +49,7 @@ impl Runtime {
 
     /// Makes a value available to tasks.
     pub fn value<T: Data>(&self, value: T) -> Handle<T> {
-        let value = Output::on_host(value);
+        let value = Output::on_host(value, true);
         Handle::new(&self.engine, self.engine.post(false, |requests| requests.value(value)))
     }
 

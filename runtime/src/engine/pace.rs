@@ -34,7 +34,7 @@ pub(super) struct Pace {
     /// By worker, what is expected of its task.
     expected: Vec<Expected>,
     brief: usize,
-    short: usize,
+    short: u32,
     running: usize,
     /// Whether tasks are tiny, and the core that runs them.
     solo: bool,
@@ -75,7 +75,7 @@ impl Pace {
         self.running += 1;
         self.brief += usize::from(brief);
         let short = brief && estimate < SHORT_GAP * self.brief as Nanos;
-        self.short += usize::from(short);
+        self.short += u32::from(short);
         self.expected[worker.index()] = Expected { brief, short };
         if estimate >= TINY {
             self.widen();
@@ -89,7 +89,7 @@ impl Pace {
         self.running -= 1;
         let Expected { brief, short } = std::mem::take(&mut self.expected[worker.index()]);
         self.brief -= usize::from(brief);
-        self.short -= usize::from(short);
+        self.short -= u32::from(short);
         self.soloist.take_if(|soloist| *soloist == worker);
         self.period.tasks += 1;
         self.period.busy += time;

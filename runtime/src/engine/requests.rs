@@ -50,7 +50,7 @@ impl Batch {
     /// Empties it. What has a destructor of the user's goes to `garbage`.
     pub(super) fn clear(&mut self, garbage: &mut Vec<Shared>) {
         self.inputs.clear();
-        garbage.extend(self.values.drain(..).map(|output| output.value));
+        garbage.extend(self.values.drain(..).filter_map(|output| output.value));
         garbage.extend(self.requests.drain(..).filter_map(|request| match request {
             Request::Use(definition, _) => Some(definition as Shared),
             _ => None,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crossbeam::channel::Receiver;
 use hetra_devices::{DeviceError, Queue};
 use hetra_scheduler::TaskId;
+use tracing::level_filters::LevelFilter;
 
 use super::ledger::Run;
 use super::{Engine, Outbox, drop_each};
@@ -23,7 +24,11 @@ pub(crate) struct Job {
     pub(super) run: Run,
     pub(super) definition: Arc<Definition>,
     pub(super) inputs: Vec<Shared>,
-    pub(super) outcome: Option<Result<Output, Failure>>,
+    /// Whether anything can still read the result.
+    pub(super) wanted: bool,
+    /// The result, unless there is a failure. A report takes both.
+    pub(super) output: Output,
+    pub(super) failure: Option<Failure>,
 }
 
 pub(super) enum Failure {
@@ -47,13 +52,17 @@ pub(crate) fn serve_tasks(
     while let Some(mut job) = Pool::next_job(mailbox) {
         let mut now = engine.now();
         loop {
-            let Job { run, definition, inputs, outcome, .. } = &mut *job;
+            let Job { run, definition, inputs, wanted, output, failure, .. } = &mut *job;
             let start = now;
             if let Some(probe) = &mut probe {
                 probe.before(run.operation, queue.as_mut());
             }
-            tracing::trace_span!("task", operation = definition.name, device, size = run.size)
-                .in_scope(|| *outcome = Some(attempt(definition, inputs, queue.as_mut(), &device)));
+            let span = (LevelFilter::current() == LevelFilter::TRACE).then(|| {
+                tracing::trace_span!("task", operation = definition.name, device, size = run.size)
+                    .entered()
+            });
+            *failure = attempt(definition, inputs, *wanted, output, queue.as_mut(), &device).err();
+            drop(span);
             if let Some(probe) = &mut probe {
                 probe.after(run.operation, queue.as_mut());
             }
@@ -83,13 +92,17 @@ pub(crate) fn serve_tasks(
 fn attempt(
     definition: &Definition,
     inputs: &[Shared],
+    wanted: bool,
+    output: &mut Output,
     mut queue: Option<&mut Queue>,
     device: &str,
-) -> Result<Output, Failure> {
+) -> Result<(), Failure> {
     let names = || (definition.name.clone(), device.to_owned());
     let attempt = catch_unwind(AssertUnwindSafe(|| match &mut queue {
-        Some(queue) => run_on_device(definition, inputs, queue).map_err(device_failure),
-        None => (definition.cpu)(&Inputs(inputs)).map_err(|cause| {
+        Some(queue) => {
+            run_on_device(definition, inputs, queue).map(|it| *output = it).map_err(device_failure)
+        }
+        None => (definition.cpu)(&Inputs(inputs), wanted, output).map_err(|cause| {
             let (operation, device) = names();
             Failure::Task(Box::new(if cause.is::<Skip>() {
                 Error::Skipped { operation }
@@ -99,7 +112,10 @@ fn attempt(
         }),
     }));
     // Whatever happened, no kernel may still be using memory that is about to be given back.
-    queue.map(Queue::finish).transpose().map_err(device_failure)?;
+    if let Some(Err(error)) = queue.map(Queue::finish) {
+        output.value = None;
+        return Err(device_failure(error));
+    }
     attempt.unwrap_or_else(|panic| {
         let ((operation, device), message) = (names(), panic_message(&*panic));
         Err(Failure::Task(Box::new(Error::Panicked { operation, device, message })))

@@ -33,15 +33,22 @@ fn downcast<T: 'static>(value: &Shared) -> &T {
     value.downcast_ref().unwrap_or_else(|| panic!("the value is not a {}", type_name::<T>()))
 }
 
+#[derive(Default)]
 pub(crate) struct Output {
-    pub(crate) value: Shared,
+    /// `None` only if it was not wanted.
+    pub(crate) value: Option<Shared>,
     pub(crate) extent: Extent,
 }
 
 impl Output {
-    pub(crate) fn on_host<T: Data>(value: T) -> Self {
+    /// To share a value costs a tenth of an empty task, so one that is not `wanted` ends here,
+    /// unless it has a destructor, which is no part of its task.
+    pub(crate) fn on_host<T: Data>(value: T, wanted: bool) -> Self {
         let extent = Extent { size: value.size() as u64, bytes: value.bytes() as u64 };
-        Self { value: Arc::new(value), extent }
+        Self {
+            value: (wanted || std::mem::needs_drop::<T>()).then(|| Arc::new(value) as _),
+            extent,
+        }
     }
 }
 
@@ -112,7 +119,9 @@ impl<'a> Inputs<'a> {
     }
 }
 
-type OnCpu = dyn Fn(&Inputs) -> Result<Output, BoxError> + Send + Sync;
+/// It is told whether anything can still read its result, and writes that in place, since to copy
+/// what has just been written stalls the processor.
+type OnCpu = dyn Fn(&Inputs, bool, &mut Output) -> Result<(), BoxError> + Send + Sync;
 type OnQueue = dyn Fn(&mut Queue, &Inputs) -> Result<Output, DeviceError> + Send + Sync;
 
 pub(crate) struct DeviceDefinition {
@@ -131,7 +140,7 @@ impl DeviceDefinition {
             let value = run(queue, inputs)?;
             let (size, bytes) = (O::size_from(&value.header), value.buffer.len());
             let extent = Extent { size: size as u64, bytes: bytes as u64 };
-            Ok(Output { value: Arc::new(value), extent })
+            Ok(Output { value: Some(Arc::new(value)), extent })
         };
         Self { run: Box::new(run), uploads, download: download::<O> }
     }
@@ -193,7 +202,9 @@ impl AnyOperation {
             inputs,
             variadic: false,
             output: DataType::of::<O>(),
-            cpu: Arc::new(move |inputs: &Inputs| function(inputs).map(Output::on_host)),
+            cpu: Arc::new(move |inputs: &Inputs, wanted, output: &mut Output| {
+                function(inputs).map(|value| *output = Output::on_host(value, wanted))
+            }),
             device: None,
             repeatable: false,
             guess: Guess::default(),

@@ -32,9 +32,10 @@ impl AnyOperation {
         };
         let inputs = wiring.join(&first.inputs, &second.inputs);
         let (run_first, run_second) = (first.cpu.clone(), second.cpu.clone());
-        let cpu = move |inputs: &Inputs| {
-            let between = run_first(&wiring.for_first(inputs))?;
-            run_second(&Inputs(&wiring.for_second(inputs, &between)))
+        let cpu = move |inputs: &Inputs, wanted, output: &mut Output| {
+            let mut between = Output::default();
+            run_first(&wiring.for_first(inputs), true, &mut between)?;
+            run_second(&Inputs(&wiring.for_second(inputs, &between)), wanted, output)
         };
 
         let reads = is_fed.iter().filter(|&&is_fed| is_fed).count();
@@ -86,7 +87,7 @@ impl Wiring {
 
     fn for_second(&self, inputs: &Inputs, between: &Output) -> Vec<Shared> {
         let mut others = inputs.0[self.own..].iter();
-        let take = |&is_fed| if is_fed { Some(&between.value) } else { others.next() };
+        let take = |&is_fed| if is_fed { between.value.as_ref() } else { others.next() };
         self.is_fed.iter().filter_map(take).cloned().collect()
     }
 

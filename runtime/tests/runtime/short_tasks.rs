@@ -189,3 +189,26 @@ fn a_policy_that_panics_in_full_flow_stops_the_runtime_and_drops_nothing_under_i
     let last = (0..2 * WARM_UP).map(submit).reduce(|_, last| last).unwrap();
     assert!(matches!(last.wait(), Err(Error::Stopped(_))));
 }
+
+#[test]
+fn a_result_with_no_handle_still_reaches_its_readers_and_the_report() {
+    #[derive(Clone, Copy)]
+    struct Plain(u64);
+    impl Data for Plain {
+        fn bytes(&self) -> usize {
+            100
+        }
+    }
+
+    let runtime = on("cpu:2").build().unwrap();
+    let make = Operation::new("make", || Plain(7));
+    let read = Operation::new("read", |plain: &Plain| plain.0);
+    let seen = runtime.batch(|| {
+        drop(runtime.submit(&make, ()));
+        runtime.submit(&read, &runtime.submit(&make, ()))
+    });
+    assert_eq!(*seen.wait().unwrap(), 7);
+    runtime.wait_until_idle().unwrap();
+    let usage = &runtime.take_report().usage[0];
+    assert_eq!((usage.tasks, usage.output_bytes), (2, 200));
+}

@@ -139,8 +139,14 @@ impl CostModel {
         let curve = self.curve(operation, class)?;
         Some(match curve.latest {
             Some((known, estimate)) if known == size => estimate,
-            _ => curve.estimate(size, curve.factor(size, &self.biases[class.index()])),
+            _ => self.estimate_anew(curve, class, size),
         })
+    }
+
+    /// Apart, so that the rest of [`Self::estimate`] is small enough to inline.
+    #[inline(never)]
+    fn estimate_anew(&self, curve: &Curve, class: ClassId, size: u64) -> Nanos {
+        curve.estimate(size, curve.factor(size, &self.biases[class.index()]))
     }
 
     /// How well an operation is known on a class.

@@ -165,11 +165,11 @@ impl Scheduler {
     fn add_task(&mut self, spec: TaskSpec, budgeted: bool) -> Submitted {
         self.note(|| Entry::submit(spec, budgeted));
         let Graph { tasks, values, last_serial } = &mut self.state.graph;
-        let entry = tasks.vacant_entry();
-        let slot = u32::try_from(entry.key()).expect("out of TaskIds");
         let serial = last_serial.and_then(|last| last.checked_add(1)).unwrap_or(Serial::MIN);
+        let index = tasks.insert(Task::new(serial, spec, budgeted));
+        let slot = u32::try_from(index).expect("out of TaskIds");
         let task = TaskId { serial: *last_serial.insert(serial), slot };
-        let record = entry.insert(Task::new(task.serial, spec, budgeted));
+        let record = &mut tasks[index];
 
         let (mut largest, mut failed_input) = (None, None);
         for &input in spec.inputs {
@@ -412,16 +412,18 @@ impl Scheduler {
 
     #[inline]
     fn retire(&mut self, task: TaskId) {
-        let record = self.state.graph.tasks.remove(task.index());
+        // Read in place, since to copy a record that has just been written stalls the processor.
+        let record = &self.state.graph.tasks[task.index()];
         if record.refused {
             self.state.refusals.remove(&record.serial);
         }
         if record.stage != Stage::Assigned {
             self.state.operations[record.operation.index()].demand.waiting.remove(record.size);
         }
-        for &value in &record.values {
-            self.drop_hold(value);
+        for position in 0..record.values.len() {
+            self.drop_hold(self.state.graph.tasks[task.index()].values[position]);
         }
+        self.state.graph.tasks.remove(task.index());
         self.actions.push_back(Action::Retire { task });
     }
 

@@ -11,6 +11,7 @@ use crate::engine::ledger::Run;
 use crate::engine::links::Route;
 use crate::engine::pace::SAMPLE;
 use crate::engine::{CopyJob, Job, Outbox};
+use crate::operation::Output;
 
 impl State {
     #[inline]
@@ -50,18 +51,28 @@ impl State {
         };
         kind.started = kind.started.wrapping_add(1);
         let run = || Run { worker, operation, size, time: 0..0, weight, warm_up: false };
+        // Only a holder can add a hold, so if the task's is the last, it stays so.
+        let wanted = self.scheduler.holds(view.outputs(task)[0]) > 1;
         let mut job = match outbox.spent.pop() {
             Some(mut job) => {
                 if !Arc::ptr_eq(&job.definition, &kind.definition) {
                     let last = replace(&mut job.definition, kind.definition.clone());
                     outbox.garbage.push(last);
                 }
-                (job.task, job.run) = (task, run());
+                (job.task, job.run, job.wanted) = (task, run(), wanted);
                 job
             }
             None => {
                 let definition = kind.definition.clone();
-                Box::new(Job { task, run: run(), definition, inputs: Vec::new(), outcome: None })
+                Box::new(Job {
+                    task,
+                    run: run(),
+                    definition,
+                    inputs: Vec::new(),
+                    wanted,
+                    output: Output::default(),
+                    failure: None,
+                })
             }
         };
 

@@ -13,7 +13,7 @@ use crate::engine::ledger::Run;
 use crate::engine::links::Route;
 use crate::engine::workers::{Failure, Job};
 use crate::observer::{Event, Ran};
-use crate::operation::{Output, Shared};
+use crate::operation::Shared;
 
 impl State {
     #[inline]
@@ -21,19 +21,19 @@ impl State {
         if self.observer.is_some() {
             self.show_observer(job);
         }
-        let Job { task, ref run, ref mut outcome, .. } = *job;
+        let Job { task, ref run, ref mut output, ref mut failure, .. } = *job;
         self.needs_dispatch = true;
         self.pace.ended(run.worker, run.busy());
         // Users' data stays in the job while the policy, which may panic, is called.
-        let output = match outcome {
-            Some(Ok(output)) => self.succeeded(task, run, output.extent),
-            _ => None,
-        };
+        let value = failure.is_none().then(|| self.succeeded(task, run, output.extent)).flatten();
         let memory = self.scheduler.view().platform().memory_of(run.worker);
-        match outcome.take().expect("the job has run") {
-            Ok(Output { value: data, .. }) => self.keep(output, memory, data, outbox),
-            Err(Failure::Task(error)) => self.task_failed(task, run, *error, outbox),
-            Err(Failure::Device(error)) => match *error {
+        if let Some(data) = output.value.take() {
+            self.keep(value, memory, data, outbox);
+        }
+        match failure.take() {
+            None => {}
+            Some(Failure::Task(error)) => self.task_failed(task, run, *error, outbox),
+            Some(Failure::Device(error)) => match *error {
                 DeviceError::Lost { .. } => self.lose(memory, *error, outbox),
                 DeviceError::Compile { .. } => {
                     self.redirect(run.worker, &error, Fault::Unsupported, outbox)
@@ -72,10 +72,10 @@ impl State {
     }
 
     #[cold]
-    fn show_observer(&self, Job { task, run, definition, outcome, .. }: &Job) {
-        let bytes = match outcome {
-            Some(Ok(output)) => output.extent.bytes,
-            Some(Err(Failure::Task(error))) if matches!(**error, Error::Skipped { .. }) => 0,
+    fn show_observer(&self, Job { task, run, definition, output, failure, .. }: &Job) {
+        let bytes = match failure {
+            None => output.extent.bytes,
+            Some(Failure::Task(error)) if matches!(**error, Error::Skipped { .. }) => 0,
             _ => return,
         };
         let view = self.scheduler.view();

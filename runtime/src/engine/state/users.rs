@@ -56,7 +56,7 @@ impl State {
                     let Output { value: data, extent } = values.next().expect("it was posted");
                     let value = self.scheduler.add_value(*extent);
                     self.notify(|| Event::Given(value, extent.bytes));
-                    self.store.slot(value).host = Some(data.clone());
+                    self.store.slot(value).host = data.clone();
                     put(&mut self.handles, handle.index(), value);
                 }
                 Request::Clone { original, clone } => {
