@@ -42,6 +42,12 @@ impl Device {
         &self.0.info
     }
 
+    /// Whether `+`, `-`, `*`, `/` and `sqrt` on `f32` give what IEEE 754 says, subnormal numbers
+    /// included, and so what the CPU gives. OpenCL leaves that to the device.
+    pub fn has_exact_floats(&self) -> bool {
+        self.0.driver.has_exact_floats()
+    }
+
     /// The total length of the buffers that are alive, which is what the limit applies to.
     pub fn live_bytes(&self) -> u64 {
         self.0.pool.live_bytes()

@@ -59,6 +59,11 @@ pub(crate) trait Driver: Send + Sync {
     /// The text that comes before every program.
     fn prelude(&self) -> &'static str;
 
+    /// See [`Device::has_exact_floats`](crate::Device::has_exact_floats). NVRTC's defaults give that.
+    fn has_exact_floats(&self) -> bool {
+        true
+    }
+
     /// What decides a compiled program besides its source, unless programs should not be cached.
     fn cache_target(&self) -> Option<String>;
 

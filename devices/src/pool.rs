@@ -34,6 +34,11 @@ impl DeviceBuffer {
         self.len() == 0
     }
 
+    /// Whether the two are the same memory, as clones are.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(crate) fn memory(&self) -> &Resource {
         &self.block().memory
     }

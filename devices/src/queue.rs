@@ -87,7 +87,7 @@ impl Queue {
     /// Copies the start of one buffer to the start of another, as far as the shorter one goes.
     pub fn copy(&mut self, from: &DeviceBuffer, to: &DeviceBuffer) -> Result<()> {
         let bytes = from.len().min(to.len());
-        if bytes == 0 || std::ptr::eq(from.memory(), to.memory()) {
+        if bytes == 0 || from.is_same_as(to) {
             return Ok(());
         }
         let copy = Command::Copy { from: from.memory(), to: to.memory(), bytes };

@@ -7,9 +7,9 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null, null_mut};
 
 use opencl3::context::context::{create_context, release_context};
-use opencl3::device::{CL_DEVICE_TYPE_CPU, Device};
+use opencl3::device::{self, CL_DEVICE_TYPE_CPU, Device};
 use opencl3::error_codes::{self as codes, ClError};
-use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_int};
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_device_fp_config, cl_int};
 use opencl3::{command_queue as queue, event, kernel, memory, program};
 
 use crate::driver::{Command, Driver, Keep, Resource};
@@ -18,6 +18,13 @@ use crate::{Arg, DeviceError, DeviceId, Grid};
 
 /// Warnings are off because some compilers print them to the terminal.
 const OPTIONS: &CStr = c"-cl-std=CL1.2 -w";
+/// Without the last option, `/` may be 2.5 units in the last place off, and `sqrt` 3. Only a device
+/// that offers it may be given it.
+const EXACT_OPTIONS: &CStr = c"-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt";
+const EXACT_FLOATS: cl_device_fp_config = device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+    | device::CL_FP_DENORM
+    | device::CL_FP_INF_NAN
+    | device::CL_FP_ROUND_TO_NEAREST;
 
 type Handle = *mut c_void;
 type Release = unsafe fn(Handle) -> Result<(), cl_int>;
@@ -58,6 +65,7 @@ impl Drop for Mapping {
 pub(super) struct OpenCl {
     id: DeviceId,
     device: Device,
+    has_exact_floats: bool,
     context: Resource,
 }
 
@@ -65,13 +73,20 @@ impl OpenCl {
     pub(super) fn open(id: DeviceId, device: &Device) -> Result<Self> {
         let context = create_context(&[device.id()], null(), None, null_mut())
             .map_err(|code| failure(id, "open the device", code))?;
-        Ok(Self { id, device: *device, context: own(context, release_context) })
+        let has_exact_floats =
+            device.single_fp_config().is_ok_and(|it| it & EXACT_FLOATS == EXACT_FLOATS);
+        Ok(Self { id, device: *device, has_exact_floats, context: own(context, release_context) })
+    }
+
+    fn options(&self) -> &'static CStr {
+        if self.has_exact_floats { EXACT_OPTIONS } else { OPTIONS }
     }
 
     fn build(&self, name: &'static str, made: Result<Handle, cl_int>) -> Result<Resource> {
         let module = self.own("create a program", made, program::release_program)?;
         let (handle, device) = (module.pointer(), self.device.id());
-        let Err(code) = program::build_program(handle, &[device], OPTIONS, None, null_mut()) else {
+        let Err(code) = program::build_program(handle, &[device], self.options(), None, null_mut())
+        else {
             return Ok(module);
         };
         let log = program::get_program_build_info(handle, device, program::CL_PROGRAM_BUILD_LOG);
@@ -137,6 +152,10 @@ impl Driver for OpenCl {
         include_str!("prelude.h")
     }
 
+    fn has_exact_floats(&self) -> bool {
+        self.has_exact_floats
+    }
+
     fn cache_target(&self) -> Option<String> {
         // PoCL has a cache of its own, and asking it for a binary doubles the time to compile.
         if self.device.dev_type().ok()? & CL_DEVICE_TYPE_CPU != 0 {
@@ -144,8 +163,9 @@ impl Driver for OpenCl {
         }
         let (name, version) = (self.device.name().ok()?, self.device.version().ok()?);
         Some(format!(
-            "{name}, {version}, driver {}, {OPTIONS:?}",
-            self.device.driver_version().ok()?
+            "{name}, {version}, driver {}, {:?}",
+            self.device.driver_version().ok()?,
+            self.options()
         ))
     }
 
@@ -253,4 +273,22 @@ fn failure(device: DeviceId, action: &str, code: cl_int) -> DeviceError {
 /// Once accepted work has failed, OpenCL promises nothing about its context.
 fn lost(device: DeviceId, code: cl_int) -> DeviceError {
     DeviceError::Lost { device, cause: ClError(code).to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exact_division_is_asked_only_of_a_device_that_offers_it() {
+        let id = DeviceId { backend: crate::Backend::OpenCl, index: 0 };
+        let mut driver = OpenCl::open(id, &super::super::DEVICES.as_ref().unwrap()[0]).unwrap();
+        for offers in [driver.has_exact_floats, false] {
+            driver.has_exact_floats = offers;
+            let module = driver.compile("empty", "__kernel void empty() {}", None).unwrap();
+            let (device, wanted) = (driver.device.id(), program::CL_PROGRAM_BUILD_OPTIONS);
+            let options = program::get_program_build_info(module.pointer(), device, wanted);
+            assert_eq!(String::from(options.unwrap()).contains("correctly-rounded"), offers);
+        }
+    }
 }
