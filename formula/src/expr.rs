@@ -169,10 +169,16 @@ impl<'f> Expr<'f, f32> {
         round -> f32 = Round;
         /// Its square root.
         sqrt -> f32 = Sqrt;
-        /// e to its power.
-        exp -> f32 = Exp;
-        /// Its natural logarithm.
-        ln -> f32 = Log;
+    }
+
+    /// e to its power.
+    pub fn exp(self) -> Self {
+        Self { id: self.builder.draft.borrow_mut().graph.exp(self.id), ..self }
+    }
+
+    /// Its natural logarithm.
+    pub fn ln(self) -> Self {
+        Self { id: self.builder.draft.borrow_mut().graph.ln(self.id), ..self }
     }
 }
 

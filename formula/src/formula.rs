@@ -21,7 +21,7 @@ pub(crate) struct Compiled {
     definition: Definition,
     reach: usize,
     pub(crate) cpu: cpu::Plan,
-    kernel: device::Kernel,
+    kernel: Option<device::Kernel>,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -37,7 +37,7 @@ struct Definition {
 pub struct Cost {
     /// Nanoseconds on one core.
     pub cpu_ns: f64,
-    /// Nanoseconds on a data-centre GPU, without copies.
+    /// Nanoseconds on a data-centre GPU, without copies. Infinite if it runs on the CPU alone.
     pub device_ns: f64,
     /// Bytes read and written.
     pub bytes: f64,
@@ -148,12 +148,18 @@ impl Formula {
     /// An estimate by which to compare a fused formula with the sum of its steps.
     pub fn cost(&self) -> Cost {
         let bytes = self.inputs().iter().chain(self.outputs()).map(|pixel| pixel.bytes()).sum();
-        Cost { cpu_ns: self.0.cpu.ns(bytes), device_ns: self.0.kernel.ns(bytes), bytes }
+        let device_ns = self.0.kernel.as_ref().map_or(f64::INFINITY, |kernel| kernel.ns(bytes));
+        Cost { cpu_ns: self.0.cpu.ns(bytes), device_ns, bytes }
+    }
+
+    /// Whether it has a kernel. It has none if it reads more neighbours than a block can hold.
+    pub fn runs_on_devices(&self) -> bool {
+        self.0.kernel.is_some()
     }
 
     /// Its kernel, for [`cuda_resources`](hetra::devices::cuda_resources).
-    pub fn program(&self) -> &'static Program {
-        self.0.kernel.program()
+    pub fn program(&self) -> Option<&'static Program> {
+        self.0.kernel.as_ref().map(device::Kernel::program)
     }
 
     /// Its only output, computed on the calling thread.
@@ -216,7 +222,7 @@ impl Formula {
         Ok(output)
     }
 
-    /// [`apply_into`](Self::apply_into) on a device. No output may share an input's buffer.
+    /// [`apply_into`](Self::apply_into) on a device. Each output needs a buffer of its own.
     pub fn apply_into_on_device(
         &self,
         queue: &mut Queue,
@@ -227,7 +233,8 @@ impl Formula {
             .check_whole(inputs.iter().map(|it| it.format()), outputs.iter().map(|it| it.format()))
             .map_err(|error| device::refusal(queue, error))?;
         let buffers: Vec<_> = inputs.iter().chain(outputs).map(|image| image.buffer()).collect();
-        self.0.kernel.launch(queue, &buffers, dimensions)
+        let too_large = || device::refusal(queue, "a block cannot hold the formula's neighbours");
+        self.0.kernel.as_ref().ok_or_else(too_large)?.launch(queue, &buffers, dimensions)
     }
 
     fn check_whole(

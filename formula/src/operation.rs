@@ -10,8 +10,8 @@ use crate::pixel::with_raster;
 use crate::{DeviceRaster, Formula, FormulaError, OwnedRaster, Pixel, Raster};
 
 impl Formula {
-    /// An operation with a CPU form and a device form, whose costs, memory and reach are declared.
-    /// A pipeline's passes may fuse it with other formulas.
+    /// An operation whose costs, memory and reach are declared, with a device form if it
+    /// [can have one](Self::runs_on_devices). A pipeline's passes may fuse it with other formulas.
     ///
     /// A task has one value, so the formula must have one output.
     pub fn operation(&self, name: &str) -> Result<AnyOperation, FormulaError> {
@@ -51,10 +51,13 @@ impl Formula {
         let types = self.inputs().iter().map(|pixel| pixel.data_type()).collect();
         let uploads = self.inputs().iter().map(|pixel| with_raster!(pixel, R => Upload::of::<R>()));
         let cost = self.cost();
-        AnyOperation::new(name, types, on_cpu)
-            .on_device(uploads, on_device)
+        let mut operation = AnyOperation::new(name, types, on_cpu);
+        if self.runs_on_devices() {
+            operation =
+                operation.on_device(uploads, on_device).speedup(cost.cpu_ns / cost.device_ns);
+        }
+        operation
             .cpu_time(Linear::per_unit(cost.cpu_ns))
-            .speedup(cost.cpu_ns / cost.device_ns)
             .output_bytes(Linear::per_unit(O::PIXEL.bytes()))
             .host_scratch(Linear::fixed(self.0.cpu.host_scratch() as f64))
             .reach(Reach::Pixels(self.reach()))
@@ -68,6 +71,8 @@ impl Fusible for Formula {
         let inputs: Vec<Pixel> =
             wiring.inputs.iter().map(|&it| Pixel::of(it)).collect::<Option<_>>()?;
         let steps = [(producer.downcast_ref()?, &wiring.producer[..]), (self, &wiring.reader[..])];
-        Self::fuse(&inputs, &steps, &[inputs.len() + 1]).ok()?.operation(&wiring.name).ok()
+        // Steps that would lose their kernels stay apart.
+        let fused = Self::fuse(&inputs, &steps, &[inputs.len() + 1]).ok();
+        fused.filter(Self::runs_on_devices)?.operation(&wiring.name).ok()
     }
 }

@@ -55,7 +55,7 @@ pub(super) fn working_lanes(stage: &Stage) -> Vec<Pixel> {
             _ => Pixel::I32,
         };
         let least = match node {
-            Node::Unary(Unary::ToFloat, _) => Pixel::I32,
+            Node::Unary(Unary::ToFloat | Unary::FromBits, _) => Pixel::I32,
             Node::Unary(_, a) => stage.lane(a),
             Node::Select(..) => wrapping(),
             Node::Binary(_, a, _) if stage.ranges[a].is_none() => Pixel::F32,
@@ -157,7 +157,10 @@ impl Lowering<'_> {
 
     fn emit(&mut self, id: Id, target: Row) {
         let width = self.given(id).map_or(bits(self.lanes[id]), |row| row.1).max(target.1);
-        let steps = self.load(id, width);
+        let mut steps = self.load(id, width);
+        if let Place::Output(_) = target.0 {
+            steps.extend(Op::find(Action::Settle, self.stage.lane(id)).map(|op| (op, ZEROS)));
+        }
         self.chains.push(Chain { steps, bits: width, target });
     }
 
@@ -238,7 +241,7 @@ impl Lowering<'_> {
             }
             Node::Unary(operator, a) => {
                 let op = Op::find(Action::Unary(operator), lane);
-                (a, vec![(op.unwrap_or(Op::ScalarUnary(operator)), ZEROS)])
+                (a, vec![(op.expect("floats, or lanes with a sign"), ZEROS)])
             }
             Node::Select(condition, a, b) => {
                 let op = Op::find(Action::Select, lane).expect("lanes that wrap");
@@ -284,13 +287,7 @@ impl Lowering<'_> {
                 vec![(op, self.operand(value, width)), (Op::Second, self.operand(factor, width))],
             );
         }
-        (
-            a,
-            vec![(
-                Op::find(action, lane).unwrap_or(Op::ScalarBinary(operator)),
-                self.operand(b, width),
-            )],
-        )
+        (a, vec![(Op::find(action, lane).unwrap_or(Op::Scalar(operator)), self.operand(b, width))])
     }
 
     /// The factors of a product that a sum of that width can take straight from memory.

@@ -7,7 +7,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use crate::graph::{Binary, Unary};
+use crate::graph::{Binary, NAN_BITS, Unary};
 use crate::{Number, Pixel};
 
 const VECTORS: usize = 8;
@@ -26,6 +26,8 @@ pub(super) enum Action {
     AddProduct,
     /// Picks one of two operands.
     Select,
+    /// Gives zeros and NaNs the bits that they have in outputs.
+    Settle,
 }
 
 /// An instruction with its operand's row.
@@ -87,10 +89,8 @@ macro_rules! instructions {
             ShrU16(u8),
             ShrI16(u8),
             ShrI32(u8),
-            /// On floats, a pixel at a time.
-            ScalarUnary(Unary),
             /// On integers, a pixel at a time.
-            ScalarBinary(Binary),
+            Scalar(Binary),
             $($($op,)+)*
         }
 
@@ -126,10 +126,10 @@ macro_rules! instructions {
                     Op::ShrU16(count) => lanewise!(block: u16s, a => (a >> u32::from(count))),
                     Op::ShrI16(count) => lanewise!(block: i16s, a => (a >> u32::from(count))),
                     Op::ShrI32(count) => lanewise!(block: i32s, a => (a >> u32::from(count))),
-                    Op::ScalarUnary(_) | Op::ScalarBinary(_) => {
+                    Op::Scalar(operator) => {
                         let mut bytes = [0; BLOCK];
                         store::<S>(block, &mut bytes[..VECTORS * len]);
-                        scalar(step, x, &mut bytes[..VECTORS * len]);
+                        scalar(operator, step.bytes(x, VECTORS * len), &mut bytes[..VECTORS * len]);
                         block = load($simd, &bytes[..VECTORS * len]);
                     }
                     $($(Op::$op => instructions!(@ $simd, block: $vector, step steps x, $a $operands $body),)+)*
@@ -162,7 +162,7 @@ instructions! { simd, a;
     Action::Binary(Binary::Mul) => MulU8 U8 u8s, MulU16 U16 u16s, MulI32 I32 i32s, MulF32 F32 f32s: [b] (a * b);
     Action::AddProduct => ProductU8 U8 u8s, ProductU16 U16 u16s, ProductI32 I32 i32s, ProductF32 F32 f32s:
         [b c] (a + b * c);
-    Action::Binary(Binary::Div) => DivF32 F32 f32s: [b] (a / b);
+    Action::Binary(Binary::Div) => DivF32 F32 f32s: [b] (a / (b + 0.0));
     Action::Binary(Binary::And) => AndU8 U8 u8s, AndU16 U16 u16s, AndI32 I32 i32s: [b] (a & b);
     Action::Binary(Binary::Or) => OrU8 U8 u8s, OrU16 U16 u16s, OrI32 I32 i32s: [b] (a | b);
     Action::Binary(Binary::Xor) => XorU8 U8 u8s, XorU16 U16 u16s, XorI32 I32 i32s: [b] (a ^ b);
@@ -191,6 +191,9 @@ instructions! { simd, a;
     Action::Unary(Unary::Floor) => Floor F32 f32s: [] a.floor();
     Action::Unary(Unary::Round) => Round F32 f32s: [] a.round_ties_even();
     Action::Unary(Unary::Sqrt) => Sqrt F32 f32s: [] a.sqrt();
+    Action::Unary(Unary::ToBits) => ToBits F32 f32s: [] a;
+    Action::Unary(Unary::FromBits) => FromBits I32 i32s: [] a;
+    Action::Settle => Settle F32 f32s: [] a.simd_eq(a).select(a + 0.0, S::f32s::splat(simd, f32::from_bits(NAN_BITS)));
 }
 
 /// Fills `target` with the chain's values, worked out in lanes of `bits` and cut to `stored` bits.
@@ -325,15 +328,9 @@ where
 }
 
 #[inline(never)]
-fn scalar(step: &Step, x: usize, block: &mut [u8]) {
-    let operands = step.bytes(x, block.len()).as_chunks().0;
-    for (a, &b) in block.as_chunks_mut().0.iter_mut().zip(operands) {
-        let int = |bytes| Number::Int(i32::from_ne_bytes(bytes));
-        let result = match step.op {
-            Op::ScalarUnary(operator) => operator.apply(f32::from_ne_bytes(*a).into()),
-            Op::ScalarBinary(operator) => operator.apply(int(*a), int(b)),
-            _ => unreachable!("vectors do the rest"),
-        };
-        *a = result.bits().to_ne_bytes();
+fn scalar(operator: Binary, operands: &[u8], block: &mut [u8]) {
+    let int = |bytes| Number::Int(i32::from_ne_bytes(bytes));
+    for (a, &b) in block.as_chunks_mut().0.iter_mut().zip(operands.as_chunks().0) {
+        *a = operator.apply(int(*a), int(b)).bits().to_ne_bytes();
     }
 }

@@ -143,7 +143,7 @@ impl Plan {
         const BYTE_OF_LANE: f64 = 0.005;
         let of_chain = |chain: &Chain| {
             let weights = chain.steps.iter().map(|(op, _)| match op {
-                Op::ScalarUnary(_) | Op::ScalarBinary(_) => 120.0,
+                Op::Scalar(_) => 120.0,
                 Op::Sqrt | Op::DivF32 | Op::Channel(_) => 5.0,
                 _ => 1.0,
             });

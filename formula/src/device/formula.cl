@@ -28,6 +28,8 @@ DEVICE i32 within(i32 position, i32 len) { return min(max(position, 0), len - 1)
 DEVICE f32 float_of(u32 bits) { union { u32 bits; f32 value; } cast; cast.bits = bits; return cast.value; }
 DEVICE u32 bits_of(f32 value) { union { u32 bits; f32 value; } cast; cast.value = value; return cast.bits; }
 
+DEVICE u32 settled(f32 a) { return a == a ? bits_of(a + 0.0f) : (u32)NAN_BITS; }
+
 DEVICE i32 whole(f32 a) {
     if (a >= 2147483648.0f) return 0x7FFFFFFF;
     return a == a ? (i32)fmax(a, -2147483648.0f) : 0;

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use hetra::devices::{Arg, DeviceBuffer, DeviceError, Grid, Program, Queue};
 
 use self::source::Source;
-use self::tiling::{THREADS, Tiling};
+use self::tiling::Tiling;
 use crate::graph::Node;
 use crate::stages::Stage;
 use crate::{Dimensions, FormulaError, Number, Pixel};
@@ -22,6 +22,8 @@ const LONGEST_SIDE: usize = 1 << 29;
 pub(crate) struct Kernel {
     /// The inputs and then the outputs.
     images: Vec<Pixel>,
+    first_output: usize,
+    has_floats: bool,
     parameters: Vec<Number>,
     tiling: Tiling,
     operations: usize,
@@ -35,11 +37,12 @@ pub(crate) fn refusal(queue: &Queue, cause: impl Display) -> DeviceError {
 }
 
 impl Kernel {
+    /// There is none if the neighbours that it must hold at once fit in no tile.
     pub(crate) fn new(
         stages: &[Stage],
         inputs: &[Pixel],
         outputs: &[Pixel],
-    ) -> Result<Self, FormulaError> {
+    ) -> Result<Option<Self>, FormulaError> {
         let (mut parameters, mut operations) = (Vec::new(), 0);
         for node in stages.iter().flat_map(|stage| &stage.nodes) {
             match node {
@@ -48,11 +51,19 @@ impl Kernel {
             }
         }
         FormulaError::check(parameters.len(), MOST_PARAMETERS, "parameters")?;
-        let tiling = Tiling::new(stages, inputs, outputs)?;
+        let Some(tiling) = Tiling::new(stages, inputs, outputs) else { return Ok(None) };
         let text =
             Source { stages, inputs, outputs, parameters: &parameters, tiling: &tiling }.text();
-        let images = [inputs, outputs].concat();
-        Ok(Self { images, parameters, tiling, operations, text, program: OnceLock::new() })
+        Ok(Some(Self {
+            images: [inputs, outputs].concat(),
+            first_output: inputs.len(),
+            has_floats: stages.iter().any(|stage| stage.ranges.contains(&None)),
+            parameters,
+            tiling,
+            operations,
+            text,
+            program: OnceLock::new(),
+        }))
     }
 
     pub(crate) fn program(&self) -> &'static Program {
@@ -86,6 +97,13 @@ impl Kernel {
                 format!("cannot apply a formula to {size} in these buffers"),
             ));
         }
+        let is_shared = |at: usize| buffers[..at].iter().any(|it| it.is_same_as(buffers[at]));
+        if (self.first_output..buffers.len()).any(is_shared) {
+            return Err(refusal(queue, "each output of a formula needs a buffer of its own"));
+        }
+        if self.has_floats && !queue.device().has_exact_floats() {
+            return Err(refusal(queue, "it does not round floats as IEEE 754 says"));
+        }
         let has_mask = self.images.contains(&Pixel::Mask);
         if self.tiling.slots.is_empty() && !has_mask && size.area() <= LONGEST_SIDE {
             // Taken as one row, every run is aligned.
@@ -95,13 +113,14 @@ impl Kernel {
         let [core_width, core_height] = self.tiling.core();
         let covered = if has_mask { size.width.next_multiple_of(64) } else { size.width };
         let across = covered.div_ceil(core_width);
-        let grid = Grid::blocks(across * size.height.div_ceil(core_height), THREADS);
+        let grid = Grid::blocks(across * size.height.div_ceil(core_height), self.tiling.threads);
         let numbers = self.parameters.iter().map(|number| number.bits());
         let numbers = numbers.chain([size.width, size.height, across].map(|count| count as u32));
         let args =
             Vec::from_iter(buffers.iter().map(|&it| Arg::from(it)).chain(numbers.map(Arg::from)));
         // SAFETY: the arguments are those that `Source` declares, each buffer holds an image of
-        // this size, and `formula.cl` keeps every address within such images and their padding.
+        // this size, no output shares one, as `RESTRICT` promises, and `formula.cl` keeps every
+        // address within such images and their padding.
         unsafe { queue.launch(self.program(), "formula", grid, &args) }
     }
 }

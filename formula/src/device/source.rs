@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::tiling::{self, THREADS, Tiling};
-use crate::graph::{Binary, Id, Node, Unary};
+use super::tiling::{self, Tiling};
+use crate::graph::{Binary, Id, NAN_BITS, Node, Unary};
 use crate::stages::Stage;
 use crate::{Border, Number, Pixel};
 
@@ -20,7 +20,7 @@ pub(super) struct Source<'a> {
 
 impl Source<'_> {
     pub(super) fn text(&self) -> String {
-        let Tiling { run, across, rows, margin: [margin_x, margin_y], .. } = *self.tiling;
+        let Tiling { threads, run, across, rows, margin: [margin_x, margin_y], .. } = *self.tiling;
         let mut arguments = Vec::new();
         arguments
             .extend((0..self.inputs.len()).map(|i| format!("GLOBAL const u32* RESTRICT input{i}")));
@@ -30,9 +30,11 @@ impl Source<'_> {
         let mut lines = vec![
             format!(
                 "enum {{ RUN = {run}, ROWS = {rows}, ACROSS = {across}, DOWN = {} }};",
-                THREADS / across
+                threads / across
             ),
-            format!("enum {{ MARGIN_X = {margin_x}, MARGIN_Y = {margin_y} }};"),
+            format!(
+                "enum {{ MARGIN_X = {margin_x}, MARGIN_Y = {margin_y}, NAN_BITS = {NAN_BITS} }};"
+            ),
             include_str!("formula.cl").to_owned(),
             format!(
                 "KERNEL void formula({}, i32 width, i32 height, u32 tiles_across) {{",
@@ -51,29 +53,32 @@ impl Source<'_> {
         let stage = &self.stages[index];
         let mut lines = vec!["{".to_owned()];
 
-        // All loads come first, so that they are in flight together.
+        let mut loads = Vec::new();
         let inputs = stage.nodes.iter().filter_map(|node| match *node {
             Node::Input { index, .. } => Some(index),
             _ => None,
         });
+        let is_unrolled = stage.nodes.len() * self.tiling.run * self.tiling.rows <= MOST_UNROLLED;
+        let row_loop = "for (i32 r = 0; r < ROWS; r++)";
         for i in BTreeSet::from_iter(inputs) {
-            let (words, load) = match self.inputs[i].bits() / 8 {
-                0 => ("1".to_owned(), format!("in{i}[r][0] = load_bits(input{i}, seat, r)")),
-                size => (
-                    format!("WORDS({size})"),
-                    format!("load_run(input{i}, seat, r, {size}, in{i}[r])"),
-                ),
+            let size = self.inputs[i].bits() / 8;
+            let words = if size == 0 { "1".to_owned() } else { format!("WORDS({size})") };
+            let load = |run: String| match size {
+                0 => format!("{run}[0] = load_bits(input{i}, seat, r);"),
+                _ => format!("load_run(input{i}, seat, r, {size}, {run});"),
             };
-            lines.push(format!(
-                "u32 in{i}[ROWS][{words}];\nUNROLL for (i32 r = 0; r < ROWS; r++) {load};"
-            ));
+            if is_unrolled {
+                // All loads come first, so that they are in flight together.
+                lines.push(format!("u32 runs{i}[ROWS][{words}];"));
+                lines.push(format!("UNROLL {row_loop} {}", load(format!("runs{i}[r]"))));
+                loads.push(format!("const u32* in{i} = runs{i}[r];"));
+            } else {
+                // An array that a rolled loop indexes cannot stay in registers.
+                loads.push(format!("u32 in{i}[{words}];\n{}", load(format!("in{i}"))));
+            }
         }
-
-        let is_small = stage.nodes.len() * self.tiling.run * self.tiling.rows <= MOST_UNROLLED;
-        lines.push(format!(
-            "{}for (i32 r = 0; r < ROWS; r++) {{",
-            if is_small { "UNROLL " } else { "" }
-        ));
+        lines.push(format!("{}{row_loop} {{", if is_unrolled { "UNROLL " } else { "" }));
+        lines.extend(loads);
         let rows = stage.nodes.iter().filter_map(|node| match *node {
             Node::Neighbour { source, offset: [_, dy], .. } => Some((source, dy)),
             _ => None,
@@ -97,7 +102,11 @@ impl Source<'_> {
                 stores.push(format!("store_bits(output{i}, seat, r, out{i});"));
                 continue;
             }
-            let cast = if stage.ranges[id].is_some() { "" } else { "bits_of" };
+            let cast = match (stage.ranges[id], slot) {
+                (Some(_), _) => "",
+                (None, Some(_)) => "bits_of",
+                (None, None) => "settled",
+            };
             lines.push(format!("u32 out{i}[WORDS({size})];"));
             packs.push(format!("put(out{i}, i, {size}, {cast}(v{id}));"));
             stores.push(match slot {
@@ -140,12 +149,12 @@ impl Source<'_> {
         };
         let of_number = if stage.ranges[id].is_some() { Pixel::I32 } else { Pixel::F32 };
         match stage.nodes[id] {
-            Node::Input { index, pixel: Pixel::Mask, .. } => format!("in{index}[r][0] >> i & 1"),
+            Node::Input { index, pixel: Pixel::Mask, .. } => format!("in{index}[0] >> i & 1"),
             Node::Input { index, pixel: Pixel::Rgb, channel } => {
-                format!("get(in{index}[r], 3 * i + {channel}, 1)")
+                format!("get(in{index}, 3 * i + {channel}, 1)")
             }
             Node::Input { index, pixel, .. } => {
-                typed(pixel, format!("get(in{index}[r], i, {})", pixel.bits() / 8))
+                typed(pixel, format!("get(in{index}, i, {})", pixel.bits() / 8))
             }
             Node::Constant(number) => typed(of_number, format!("{:#x}u", number.bits())),
             Node::Parameter(number) => {
@@ -180,8 +189,8 @@ fn unary(operator: Unary, of_float: bool, a: Id) -> String {
         Unary::Floor => "floor",
         Unary::Round => "rint",
         Unary::Sqrt => "sqrt",
-        Unary::Exp => "exp",
-        Unary::Log => "log",
+        Unary::ToBits => "(i32)bits_of",
+        Unary::FromBits => "float_of",
     };
     format!("{function}(v{a})")
 }
@@ -193,7 +202,8 @@ fn binary(operator: Binary, of_floats: bool, a: Id, b: Id) -> String {
         Binary::Max if of_floats => return format!("fmax(v{a}, v{b})"),
         Binary::Min => return format!("min(v{a}, v{b})"),
         Binary::Max => return format!("max(v{a}, v{b})"),
-        Binary::Div if !of_floats => return format!("quotient(v{a}, v{b})"),
+        Binary::Div if of_floats => return format!("v{a} / (v{b} + 0.0f)"),
+        Binary::Div => return format!("quotient(v{a}, v{b})"),
         Binary::Rem => return format!("left_over(v{a}, v{b})"),
         Binary::Shl => return format!("(u32)v{a} << (v{b} & 31)"),
         Binary::Shr => return format!("v{a} >> (v{b} & 31)"),
@@ -202,7 +212,6 @@ fn binary(operator: Binary, of_floats: bool, a: Id, b: Id) -> String {
         Binary::Add => "+",
         Binary::Sub => "-",
         Binary::Mul => "*",
-        Binary::Div => "/",
         Binary::And => "&",
         Binary::Or => "|",
         Binary::Xor => "^",

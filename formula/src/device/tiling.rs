@@ -1,9 +1,10 @@
 //! The shape of a block's tile, and which stages share its memory.
 
+use crate::Pixel;
 use crate::stages::{self, Stage};
-use crate::{FormulaError, Pixel};
 
-pub(super) const THREADS: usize = 256;
+/// The sizes of a block. The smaller ones serve only where no tile of a larger one fits.
+const THREADS: [usize; 3] = [256, 128, 64];
 /// What every device gives a block.
 const SHARED_BYTES: usize = 32 << 10;
 /// `PADDING` in `formula.cl`, at both ends.
@@ -11,6 +12,8 @@ const PADDING_BYTES: usize = 128;
 
 #[derive(Clone)]
 pub(super) struct Tiling {
+    /// In a block.
+    pub(super) threads: usize,
     /// Pixels in a thread's run.
     pub(super) run: usize,
     /// Threads side by side.
@@ -31,12 +34,8 @@ pub(super) fn size(stage: &Stage) -> usize {
 }
 
 impl Tiling {
-    /// The tile that fits and wastes least on its margins.
-    pub(super) fn new(
-        stages: &[Stage],
-        inputs: &[Pixel],
-        outputs: &[Pixel],
-    ) -> Result<Self, FormulaError> {
+    /// The tile that fits and wastes least on its margins, if any fits.
+    pub(super) fn new(stages: &[Stage], inputs: &[Pixel], outputs: &[Pixel]) -> Option<Self> {
         let (slots, slot_sizes) = share_memory(stages);
         let images =
             inputs.iter().chain(outputs).map(|pixel| pixel.bits().div_ceil(8).next_power_of_two());
@@ -45,29 +44,30 @@ impl Tiling {
         // Runs of 16 bytes give the widest loads, and a mask is written in whole bytes.
         let run = (16 / widest).max(if writes_mask { 8 } else { 4 });
         if slots.is_empty() {
-            let across = if writes_mask || inputs.contains(&Pixel::Mask) { 32 } else { THREADS };
-            return Ok(Self { run, across, rows: 1, margin: [0, 0], slots, slot_sizes });
+            let threads = THREADS[0];
+            let across = if writes_mask || inputs.contains(&Pixel::Mask) { 32 } else { threads };
+            return Some(Self { threads, run, across, rows: 1, margin: [0, 0], slots, slot_sizes });
         }
 
         // With longer runs, neighbouring rows would not stay in registers.
         let run = run.min(8);
         let [reach_x, reach_y] = stages::reach(stages);
         let margin = [reach_x.next_multiple_of(run), reach_y];
-        let least = Self { run, across: 0, rows: 0, margin, slots, slot_sizes };
-        let shapes =
-            [8, 16, 32].into_iter().flat_map(|across| (1..=6).map(move |rows| (across, rows)));
-        shapes
-            .map(|(across, rows)| Self { across, rows, ..least.clone() })
-            .filter(|it| it.useful_share() > 0.0 && it.slot_bytes().sum::<usize>() <= SHARED_BYTES)
-            .max_by(|a, b| a.useful_share().total_cmp(&b.useful_share()))
-            .ok_or(FormulaError::TooLarge {
-                what: "bytes of neighbours to hold at once",
-                limit: SHARED_BYTES,
-            })
+        let least = Self { threads: 0, run, across: 0, rows: 0, margin, slots, slot_sizes };
+        THREADS.into_iter().find_map(|threads| {
+            let widths = [4, 8, 16, 32].into_iter().filter(|across| threads / across <= 32);
+            widths
+                .flat_map(|across| (1..=6).map(move |rows| (across, rows)))
+                .map(|(across, rows)| Self { threads, across, rows, ..least.clone() })
+                .filter(|it| {
+                    it.useful_share() > 0.0 && it.slot_bytes().sum::<usize>() <= SHARED_BYTES
+                })
+                .max_by(|a, b| a.useful_share().total_cmp(&b.useful_share()))
+        })
     }
 
     fn tile(&self) -> [usize; 2] {
-        [self.across * self.run, THREADS / self.across * self.rows]
+        [self.across * self.run, self.threads / self.across * self.rows]
     }
 
     /// The width and height of what a block writes.

@@ -3,6 +3,7 @@
 //! A node's neighbours are read through a border of that node's own. Fusing is therefore plain
 //! substitution, and cannot change a result at the edges.
 
+mod elementary;
 mod operator;
 mod range;
 mod simplify;
@@ -10,7 +11,7 @@ mod simplify;
 use std::collections::HashMap;
 
 pub use operator::Number;
-pub(crate) use operator::{Binary, Unary};
+pub(crate) use operator::{Binary, NAN_BITS, Unary};
 pub(crate) use range::Range;
 
 use crate::{Border, Pixel};
@@ -89,7 +90,7 @@ impl Graph {
         let has_float = |ids: [Id; 2]| ids.iter().any(|&id| self.is_float(id));
         let node = match node {
             Node::Binary(_, a, b) if has_float([a, b]) => node.map(|id| self.float(id)),
-            Node::Unary(Unary::Sqrt | Unary::Exp | Unary::Log, _) => node.map(|id| self.float(id)),
+            Node::Unary(Unary::Sqrt, _) => node.map(|id| self.float(id)),
             Node::Select(condition, a, b) if has_float([a, b]) => {
                 Node::Select(self.truth(condition), self.float(a), self.float(b))
             }
@@ -120,7 +121,7 @@ impl Graph {
     }
 
     /// An operator whose second operand is a constant.
-    pub(crate) fn with(&mut self, operator: Binary, a: Id, b: i32) -> Id {
+    pub(crate) fn with(&mut self, operator: Binary, a: Id, b: impl Into<Number>) -> Id {
         let b = self.constant(b);
         self.binary(operator, a, b)
     }
@@ -165,7 +166,7 @@ impl Graph {
             Node::Neighbour { source, border: Border::Zero, .. } => self.ranges[source]?.with(0),
             Node::Neighbour { source, .. } => self.ranges[source]?,
             Node::Unary(Unary::Abs, a) => self.ranges[a]?.abs(),
-            Node::Unary(Unary::ToInt, _) => Range::ALL,
+            Node::Unary(Unary::ToInt | Unary::ToBits, _) => Range::ALL,
             Node::Binary(operator, ..) if operator.compares() => Range::TRUTH,
             Node::Binary(operator, a, b) => {
                 Range::after(operator, self.ranges[a]?, self.ranges[b]?)

@@ -1,6 +1,12 @@
 //! The operators, and what each does to single values. Both back ends must agree with this.
+//!
+//! Processors differ in the bits of a NaN, and in which zero `min` and `max` pick. Neither may show:
+//! 0.0 is added to divisors and outputs, which makes a zero positive, and outputs have one NaN.
 
 use std::hash::{Hash, Hasher};
+
+/// The bits of every NaN in an output.
+pub(crate) const NAN_BITS: u32 = 0x7FC0_0000;
 
 /// A value of a formula.
 #[derive(Clone, Copy, Debug)]
@@ -61,8 +67,9 @@ pub(crate) enum Unary {
     Floor,
     Round,
     Sqrt,
-    Exp,
-    Log,
+    /// The same bits as another type. Users have neither, since they would show the sign of a zero.
+    ToBits,
+    FromBits,
 }
 
 impl Unary {
@@ -75,8 +82,8 @@ impl Unary {
             (Self::Floor, Number::Float(a)) => a.floor().into(),
             (Self::Round, Number::Float(a)) => a.round_ties_even().into(),
             (Self::Sqrt, Number::Float(a)) => a.sqrt().into(),
-            (Self::Exp, Number::Float(a)) => libm::expf(a).into(),
-            (Self::Log, Number::Float(a)) => libm::logf(a).into(),
+            (Self::ToBits, Number::Float(a)) => a.to_bits().cast_signed().into(),
+            (Self::FromBits, Number::Int(a)) => f32::from_bits(a.cast_unsigned()).into(),
             _ => unreachable!("the graph converts operands first"),
         }
     }
@@ -133,7 +140,7 @@ impl Binary {
                 Self::Add => (a + b).into(),
                 Self::Sub => (a - b).into(),
                 Self::Mul => (a * b).into(),
-                Self::Div => (a / b).into(),
+                Self::Div => (a / (b + 0.0)).into(),
                 Self::Min => a.min(b).into(),
                 Self::Max => a.max(b).into(),
                 _ => self.compare(a, b).into(),

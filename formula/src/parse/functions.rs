@@ -1,11 +1,12 @@
 //! The functions that a formula's text can call.
 
 use super::{Parsed, Parser, Token, unknown};
-use crate::graph::{Binary, Node, Unary};
+use crate::graph::{Binary, Graph, Id, Node, Unary};
 
 #[derive(Clone, Copy)]
 enum Function {
     OfOne(Unary),
+    Composed(fn(&mut Graph, Id) -> Id),
     OfSeveral(Binary),
     Clamp,
     If,
@@ -14,12 +15,12 @@ enum Function {
 const FUNCTIONS: [(&str, Function); 13] = [
     ("abs", Function::OfOne(Unary::Abs)),
     ("clamp", Function::Clamp),
-    ("exp", Function::OfOne(Unary::Exp)),
+    ("exp", Function::Composed(Graph::exp)),
     ("float", Function::OfOne(Unary::ToFloat)),
     ("floor", Function::OfOne(Unary::Floor)),
     ("if", Function::If),
     ("int", Function::OfOne(Unary::ToInt)),
-    ("ln", Function::OfOne(Unary::Log)),
+    ("ln", Function::Composed(Graph::ln)),
     ("max", Function::OfSeveral(Binary::Max)),
     ("min", Function::OfSeveral(Binary::Min)),
     ("round", Function::OfOne(Unary::Round)),
@@ -41,6 +42,7 @@ impl Parser<'_> {
         let usage = |form| Err(name.error(format!("write `{}({form})`", name.text)));
         match (function, &arguments[..]) {
             (Function::OfOne(operator), &[a]) => Ok(self.graph.unary(operator, a)),
+            (Function::Composed(compose), &[a]) => Ok(compose(&mut self.graph, a)),
             (Function::OfSeveral(operator), [first, rest @ ..]) if !rest.is_empty() => {
                 rest.iter().try_fold(*first, |a, &b| self.binary(name, operator, [a, b]))
             }
@@ -49,7 +51,7 @@ impl Parser<'_> {
                 Ok(self.graph.binary(Binary::Min, raised, high))
             }
             (Function::If, &[condition, a, b]) => Ok(self.graph.add(Node::Select(condition, a, b))),
-            (Function::OfOne(_), _) => usage("value"),
+            (Function::OfOne(_) | Function::Composed(_), _) => usage("value"),
             (Function::OfSeveral(_), _) => usage("a, b, ..."),
             (Function::Clamp, _) => usage("value, low, high"),
             (Function::If, _) => usage("condition, a, b"),

@@ -1,10 +1,12 @@
 //! Generated kernels on the devices present, or on the one that `HETRA_TEST_DEVICE` names.
 
-use hetra::OnDevice;
-use hetra::devices::{Device, DeviceBuffer, DeviceError, DeviceKind, Queue, discover};
+use hetra::devices::{
+    Device, DeviceBuffer, DeviceError, DeviceKind, Queue, cuda_resources, discover,
+};
+use hetra::{OnDevice, Runtime};
 
 use super::oracle::Case;
-use crate::{DeviceRaster, Dimensions, Formula, Image, Pixel};
+use crate::{DeviceRaster, Dimensions, Formula, Image, Mask, OwnedRaster, Pixel};
 
 /// Every GPU and accelerator, and one CPU-type device, since each would compile every kernel.
 fn queues() -> Vec<Queue> {
@@ -35,7 +37,7 @@ fn random_fused_steps_agree_with_the_oracle() {
         let is_slow = queue.info().name.contains("Oclgrind")
             || std::env::var_os("HETRA_TEST_SMALL").is_some();
         for seed in 0..cases {
-            let case = Case::new(seed, seed % 3 == 0);
+            let case = Case::new(seed, seed % 3 == 0 && queue.device().has_exact_floats());
             let formula = case.fused();
             let sizes =
                 [(3, 2), [(261, 5), (9, 101)][seed as usize % 2], (1, 1), (512, 130), (531, 203)];
@@ -56,29 +58,101 @@ fn random_fused_steps_agree_with_the_oracle() {
     }
 }
 
-#[test]
-fn floats_are_within_a_millionth_of_exact_arithmetic() {
+/// Checks that every device and every width of vector gives the bytes that this CPU does.
+pub(super) fn everywhere<I: OwnedRaster, O: OwnedRaster>(formula: &Formula, image: &I) -> O {
+    let expected: O = formula.apply(&[image]).unwrap();
+    let (bytes, size) = (expected.payload(), image.format().1);
+    for level in super::levels() {
+        let mut output = vec![0xA5; bytes.len()];
+        formula.0.cpu.run(level, &[image.payload()], size, 0..size.height, &mut [&mut output]);
+        assert!(output == bytes, "{formula:?}, {level:?}");
+    }
+    for mut queue in queues() {
+        let input = OnDevice::upload(&mut queue, image).unwrap();
+        match formula.apply_on_device::<O>(&mut queue, &[&input]) {
+            Err(DeviceError::Refused { .. }) if !queue.device().has_exact_floats() => {}
+            output => {
+                let output = output.unwrap().download(&mut queue).unwrap();
+                assert!(output.payload() == bytes, "{formula:?} on {}", queue.info().id);
+            }
+        }
+    }
+    expected
+}
+
+/// Whether a sum of that many floats, each read at `offset`, is large.
+fn crowded(count: usize, [dx, dy]: [i32; 2]) -> Formula {
     let formula = Formula::build(|f| {
-        let a = f.input::<f32>();
-        let mean = (a.at(-1, 0) + a.at(0, 16)) / 3.0;
-        f.output::<f32>(mean.sqrt() + (a + 1.0).ln() + (-a / 100.0).exp());
-    })
-    .unwrap();
-    let level = |x: usize, y: usize| (x * 7 + y * 13) as f32 * 0.37;
-    let image = Image::from_fn(Dimensions::new(37, 21), level);
-    let mut results = vec![formula.apply::<Image<f32>>(&[&image]).unwrap()];
+        let a = f.input::<u8>().float();
+        let terms = (1..=count).map(|factor| (a * factor as f32).at(dx, dy));
+        f.output::<bool>(terms.reduce(|sum, term| sum + term).unwrap().gt(1000.0));
+    });
+    formula.unwrap()
+}
+
+fn ramps() -> Image<u8> {
+    Image::from_fn(Dimensions::new(131, 70), |x, y| (7 * x + 13 * y) as u8)
+}
+
+#[test]
+fn smaller_blocks_hold_more_neighbours() {
+    let image = ramps();
+    for count in [4, 12] {
+        let weight = count * (count + 1) / 2;
+        let is_large =
+            |x: usize, y| weight * usize::from(image.get(130 - x.abs_diff(129), y)) > 1000;
+        let mask: Mask = everywhere(&crowded(count, [1, 0]), &image);
+        assert_eq!(mask, Mask::from_fn(image.dimensions(), is_large));
+    }
+}
+
+#[test]
+fn a_formula_that_no_block_can_hold_runs_on_the_cpu() {
+    let (formula, image) = (crowded(8, [16, 16]), ramps());
+    let operation = formula.typed_operation::<(Image<u8>,), Mask>("crowded").unwrap();
+    let runtime = Runtime::builder().devices("cpu:1,opencl:0".parse().unwrap()).build().unwrap();
+    let mask = runtime.submit(&operation, &runtime.value(image.clone())).wait().unwrap();
+    let is_large = |x: usize, y: usize| image.get(130 - x.abs_diff(114), 69 - y.abs_diff(53)) > 27;
+    assert_eq!(*mask, Mask::from_fn(image.dimensions(), is_large));
     for mut queue in queues() {
         let input = OnDevice::upload(&mut queue, &image).unwrap();
-        results.push(
-            formula.apply_on_device(&mut queue, &[&input]).unwrap().download(&mut queue).unwrap(),
-        );
+        let outcome = formula.apply_on_device::<Mask>(&mut queue, &[&input]);
+        assert!(matches!(outcome, Err(DeviceError::Refused { .. })));
     }
-    for result in results {
-        for ((y, x), &value) in result.view().indexed_iter() {
-            let [a, left, below] = [(x, y), (x.abs_diff(1), y), (x, 20 - y.abs_diff(4))]
-                .map(|(x, y)| f64::from(level(x, y)));
-            let exact = ((left + below) / 3.0).sqrt() + (a + 1.0).ln() + (-a / 100.0).exp();
-            assert!((f64::from(value) / exact - 1.0).abs() < 1e-6, "{value} for {exact}");
+}
+
+#[test]
+fn a_stage_too_long_to_unroll_is_right_and_stays_in_registers() {
+    let stirred = |a: i32| (0..100).fold(a, |value, _| ((value ^ 85) * 3 + a) >> 2);
+    let formula = Formula::build(|f| {
+        let a = f.input::<u8>();
+        f.output::<u8>(
+            (0..100).fold(a, |value, _| ((value ^ 85) * 3 + a) >> 2).clamp(0, 255).at(0, 1),
+        );
+    });
+    let (formula, image) = (formula.unwrap(), ramps());
+    let level = |x, y: usize| stirred(image.get(x, 69 - y.abs_diff(68)).into()).clamp(0, 255) as u8;
+    let result: Image<u8> = everywhere(&formula, &image);
+    assert_eq!(result, Image::from_fn(image.dimensions(), level));
+    let kernels = cuda_resources(formula.program().unwrap(), "sm_90").unwrap();
+    assert_eq!((kernels[0].spill_bytes, kernels[0].stack_bytes), (0, 0));
+}
+
+#[test]
+fn an_output_that_shares_its_buffer_is_refused() {
+    let formula = Formula::build(|f| {
+        let (a, b) = (f.input::<u8>(), f.input::<u8>());
+        f.output::<u8>(a + b);
+        f.output::<u8>(a - b);
+    });
+    let formula = formula.unwrap();
+    for mut queue in queues() {
+        let image = |buffer| Untyped(Pixel::U8, Dimensions::new(8, 8), buffer);
+        let [a, b, c] = [(); 3].map(|()| image(queue.alloc(64).unwrap()));
+        let alias = image(a.2.clone());
+        for (other, is_allowed) in [(&c, true), (&a, false), (&alias, false), (&b, false)] {
+            let outcome = formula.apply_into_on_device(&mut queue, &[&a, &a], &[&b, other]);
+            assert_eq!(outcome.is_ok(), is_allowed, "{outcome:?}");
         }
     }
 }

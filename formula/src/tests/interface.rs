@@ -74,14 +74,14 @@ fn a_formula_is_an_operation_on_either_kind_of_device() {
 #[test]
 fn formulas_that_differ_in_a_parameter_share_a_kernel() {
     assert_ne!(above(4), above(200));
-    assert!(std::ptr::eq(above(4).program(), above(200).program()));
+    assert!(std::ptr::eq(above(4).program().unwrap(), above(200).program().unwrap()));
 }
 
 #[test]
 fn kernels_keep_their_values_in_registers() {
     for seed in 0..5 {
         let case = Case::new(seed, false);
-        let kernels = cuda_resources(case.fused().program(), "sm_90").unwrap();
+        let kernels = cuda_resources(case.fused().program().unwrap(), "sm_90").unwrap();
         assert_eq!((kernels[0].spill_bytes, kernels[0].stack_bytes), (0, 0), "{case}");
     }
 }

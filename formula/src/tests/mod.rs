@@ -1,6 +1,7 @@
 //! Random formulas against a plain oracle, and the interface as users meet it.
 
 mod conformance;
+mod floats;
 mod interface;
 mod oracle;
 mod text;
