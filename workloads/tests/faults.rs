@@ -45,6 +45,10 @@ fn a_fault_is_underlined_where_it_was_written_and_comes_with_its_fix() {
         (SUBTRACT, &formula("smoothed - backgrund"), "backgrund", "background"),
         (SUBTRACT, &formula("smoothed - $eosin"), r#""smoothed - $eosin""#, "plain numbers"),
         (SUBTRACT, &formula("smoothed - $threshold"), "", "a cycle"),
+        (SUBTRACT, &formula("smoothed * smoothing"), "smoothing", "write `$smoothing`"),
+        (SUBTRACT, &formula("smoothed * $ eosin"), "", "`$eosin` is"),
+        (SUBTRACT, &formula("smoothed * $"), "", "no parameter is called"),
+        ("\nblock =", "\n\"CD3+\" = { op = \"label\", inputs = [] }\nblock =", "", "joined steps"),
     ] {
         assert!(NUCLEI.contains(from), "{from}");
         let text = NUCLEI.replacen(from, to, 1);
@@ -64,5 +68,27 @@ fn a_fault_is_underlined_where_it_was_written_and_comes_with_its_fix() {
             let line = text.lines().zip(NUCLEI.lines()).position(|(a, b)| a != b).unwrap() + 1;
             assert!(heading.starts_with(&format!("mine.toml:{line}:")), "{message}");
         }
+    }
+}
+
+#[test]
+fn a_parameter_cannot_make_a_fraction_zero_unnoticed() {
+    let plan = |gain: &str, set: Option<&str>| {
+        let step = r#"op = "formula", formula = "stain * ($gain / 4) + $threshold / 300""#;
+        let steps = format!("[tiles.steps]\nscaled = {{ {step}, inputs = [\"stain\"] }}");
+        let text = NUCLEI
+            .replacen("[parameters]", &format!("[parameters]\ngain = {gain}"), 1)
+            .replacen("[tiles.steps]", &steps, 1)
+            .replacen(r#"["nuclei", "stain"]"#, r#"["nuclei", "scaled"]"#, 1);
+        let mut recipe = Recipe::parse("mine.toml", &text).unwrap();
+        if let Some(gain) = set {
+            recipe.set("gain", gain).unwrap();
+        }
+        Analysis::new(recipe).plan(false).map(drop).map_err(|error| error.to_string())
+    };
+    assert_eq!(plan("2.5", Some("2")), Ok(()));
+    assert_eq!(plan("8", None), Ok(()));
+    for outcome in [plan("2", None), plan("8", Some("2"))] {
+        assert!(outcome.as_ref().is_err_and(|it| it.contains("`2 / 4` is 0")), "{outcome:?}");
     }
 }

@@ -33,12 +33,25 @@ type Parsed<T = Id> = Result<T, ParseError>;
 impl Formula {
     /// The formula that `text` describes, as in `h = a[-1,0] + a[1,0]; max(h[0,-1], h[0,1]) / 2`.
     pub fn parse(text: &str, signature: &Signature) -> Parsed<Self> {
+        Self::parse_with_measured(text, signature, &[])
+    }
+
+    /// [`parse`](Self::parse), where the parameters named in `measured` come from the data.
+    ///
+    /// A fraction of integers that comes to 0 is a mistake, unless it depends on one of those.
+    pub fn parse_with_measured(
+        text: &str,
+        signature: &Signature,
+        measured: &[&str],
+    ) -> Parsed<Self> {
         let of_whole =
             |error: FormulaError| ParseError { span: 0..text.len(), message: error.to_string() };
         FormulaError::check(text.len(), MOST_BYTES, "bytes").map_err(of_whole)?;
         let mut parser = Parser {
             tokens: &tokens::split(text)?,
             signature,
+            measured,
+            measured_reads: 0,
             graph: Graph::default(),
             locals: BTreeMap::new(),
             depth: 0,
@@ -53,8 +66,12 @@ struct Parser<'t> {
     /// Those not yet taken, which always include the end.
     tokens: &'t [Token<'t>],
     signature: &'t Signature<'t>,
+    measured: &'t [&'t str],
+    /// How often a measured parameter has been read so far, itself or through a named value.
+    measured_reads: usize,
     graph: Graph,
-    locals: BTreeMap<&'t str, Id>,
+    /// Each named value, and whether it depends on a measured parameter.
+    locals: BTreeMap<&'t str, (Id, bool)>,
     depth: usize,
 }
 
@@ -87,13 +104,14 @@ impl<'t> Parser<'t> {
             self.tokens
         {
             self.tokens = rest;
+            let earlier_reads = self.measured_reads;
             let value = self.expression(0)?;
             if self.tokens.iter().all(|token| ["", ";"].contains(&token.text)) {
                 let fix = format!("end with `; {}`, or compare with `==`", name.text);
                 return Err(name.error(format!("the formula has no result; {fix}")));
             }
             self.expect(";")?;
-            self.locals.insert(name.text, value);
+            self.locals.insert(name.text, (value, self.measured_reads > earlier_reads));
         }
         let result = self.expression(0)?;
         self.accept(";");
@@ -106,6 +124,7 @@ impl<'t> Parser<'t> {
 
     /// Operands joined by signs that bind more tightly than `loosest`.
     fn expression(&mut self, loosest: u8) -> Parsed {
+        let earlier_reads = self.measured_reads;
         let (mut left, mut compared) = (self.operand()?, false);
         while let Some((binding, operator)) = infix(self.tokens[0].text)
             && binding > loosest
@@ -117,6 +136,9 @@ impl<'t> Parser<'t> {
             let mut sides = [left, self.expression(binding)?];
             if binding < COMPARISON {
                 sides = sides.map(|id| self.graph.truth(id));
+            }
+            if operator == Binary::Div && self.measured_reads == earlier_reads {
+                self.check_fraction(sign, sides)?;
             }
             left = self.binary(sign, operator, sides)?;
             if sign.text == "!=" {
@@ -134,15 +156,24 @@ impl<'t> Parser<'t> {
             let fix = "convert the float with `int(...)`";
             return Err(at.error(format!("`{}` takes integers; {fix}", at.text)));
         }
-        if let (Binary::Div, Node::Constant(Number::Int(a)), Node::Constant(Number::Int(b))) =
-            (operator, self.graph.nodes[a], self.graph.nodes[b])
+        Ok(self.graph.binary(operator, a, b))
+    }
+
+    fn check_fraction(&self, at: Token, sides: [Id; 2]) -> Parsed<()> {
+        let sides = sides.map(|id| self.graph.nodes[id]);
+        if let [Some(Number::Int(a)), Some(Number::Int(b))] = sides.map(Node::number)
             && a != 0
             && a.checked_div(b) == Some(0)
         {
-            let fix = format!("write `{a}.0 / {b}` for the fraction");
+            let fix = match sides {
+                [Node::Constant(_), Node::Constant(_)] => {
+                    format!("write `{a}.0 / {b}` for the fraction")
+                }
+                _ => "put `float(...)` around the first for the fraction".to_owned(),
+            };
             return Err(at.error(format!("`{a} / {b}` is 0, since both are integers; {fix}")));
         }
-        Ok(self.graph.binary(operator, a, b))
+        Ok(())
     }
 
     fn operand(&mut self) -> Parsed {
@@ -198,7 +229,8 @@ impl<'t> Parser<'t> {
 
     fn named(&mut self, name: Token) -> Parsed {
         let Signature { inputs, parameters, .. } = *self.signature;
-        if let Some(&local) = self.locals.get(name.text) {
+        if let Some(&(local, is_measured)) = self.locals.get(name.text) {
+            self.measured_reads += usize::from(is_measured);
             return Ok(local);
         }
         let Some(index) = inputs.iter().position(|&(input, _)| input == name.text) else {
@@ -222,6 +254,7 @@ impl<'t> Parser<'t> {
 
     fn parameter(&mut self, name: Token) -> Option<Id> {
         let &(_, number) = self.signature.parameters.iter().find(|it| it.0 == name.text)?;
+        self.measured_reads += usize::from(self.measured.contains(&name.text));
         Some(self.graph.add(Node::Parameter(number)))
     }
 

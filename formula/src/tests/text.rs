@@ -66,6 +66,23 @@ fn a_mistake_is_pointed_at_and_gets_a_fix() {
 }
 
 #[test]
+fn a_fraction_of_integer_parameters_is_refused_unless_one_is_measured() {
+    let parameters = &[("gain", Number::Int(2)), ("level", Number::Int(2))];
+    let inputs = &[("grey", Pixel::U8)];
+    let signature = Signature { inputs, parameters, output: Pixel::U8, border: Border::Mirror };
+    for (text, is_refused) in [
+        ("grey * ($gain / 9)", true),
+        ("$level + (1 + $gain) / 9", true),
+        ("grey * (float($gain) / 9) + grey * $gain / 9", false),
+        ("grey > $gain * $level / 9", false),
+        ("twice = 2 * $level; grey > twice / 9 + 1 / $level", false),
+    ] {
+        let error = Formula::parse_with_measured(text, &signature, &["level"]).err();
+        assert_eq!(error.map(|it| it.message.contains("`float(...)`")), is_refused.then_some(true));
+    }
+}
+
+#[test]
 fn limits_refuse_what_passes_them_and_no_more() {
     let refusal = |text: String| parse(&text).unwrap_err().message;
     assert!(refusal("(".repeat(60_000)).contains("64 deep"));

@@ -141,6 +141,7 @@ impl Planner<'_> {
     ) -> Result<Pipeline<Tile, O>, RecipeError> {
         let Analysis { recipe, catalog, .. } = self.analysis;
         let mut context = Context::new(self.slide.clone(), self.blocks.clone(), glass);
+        context.prepared = recipe.reductions().iter().map(|(name, _)| (*name).to_owned()).collect();
         context.labels = self.census.map(|census| census.for_tiles(tiling));
         let mut graph = PipelineBuilder::default();
         let mut ports = HashMap::from([(TILE, AnyPort::from(graph.input()))]);

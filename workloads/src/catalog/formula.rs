@@ -27,8 +27,15 @@ fn build(settings: &mut Settings, context: &Context) -> Built {
     let (output, border) = (output(settings)?, border(settings)?);
 
     let signature = Signature { inputs: &inputs, parameters: &parameters, output, border };
-    let formula = Formula::parse(&text, &signature)
-        .map_err(|error| Fault::value(&[FORMULA], &error).within(error.span))?;
+    let prepared = Vec::from_iter(context.prepared.iter().map(String::as_str));
+    let formula = Formula::parse_with_measured(&text, &signature, &prepared).map_err(|error| {
+        // The parser is told only of the parameters that the text writes with a `$`.
+        let word = &text[error.span.clone()];
+        let is_bare = settings.value(word).is_some() && !mentions(&text).any(|name| name == word);
+        let hint =
+            if is_bare { format!("; for the parameter, write `${word}`") } else { String::new() };
+        Fault::value(&[FORMULA], format_args!("{error}{hint}")).within(error.span.clone())
+    })?;
     Ok(formula.operation("formula")?)
 }
 

@@ -41,6 +41,8 @@ pub struct Context {
     pub inputs: Vec<DataType>,
     /// Their names.
     pub(crate) input_names: Vec<String>,
+    /// The names of the values that the prepare stage finds.
+    pub(crate) prepared: Vec<String>,
     pub(crate) blocks: Arc<BlockStore>,
     glass: Option<Arc<Glass>>,
     pub(crate) labels: Option<GivenLabels>,
@@ -58,6 +60,7 @@ impl Context {
             slide,
             inputs: Vec::new(),
             input_names: Vec::new(),
+            prepared: Vec::new(),
             blocks,
             glass,
             labels: None,

@@ -64,6 +64,10 @@ impl Recipe {
         if let Some(name) = steps().find(|name| !names.insert(name)) {
             return Err(self.error(Place::Step(name), "that name is taken; choose another"));
         }
+        if let Some(name) = steps().find(|name| name.contains('+')) {
+            let cause = "`+` is kept for the names of joined steps; write `_plus` or the like";
+            return Err(self.error(Place::Step(name), cause));
+        }
         if let Some(name) = prepare.values.keys().find(|&name| self.parameters().contains_key(name))
         {
             return Err(self.error(Place::Value(name), "a parameter has that name; choose another"));

@@ -104,6 +104,7 @@ impl Recipe {
     /// Changes a parameter, or fixes a value that the prepare stage would otherwise find.
     ///
     /// `value` is written as in TOML, except that text needs no quotes and a list no brackets.
+    /// A parameter that is a float stays one, since a formula divides integers differently.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), SetError> {
         let change = (name.to_owned(), value.to_owned());
         let list = value.contains(',').then(|| format!("[{value}]").parse().ok()).flatten();
@@ -115,6 +116,10 @@ impl Recipe {
             let known = parameters.keys().chain(prepare.values.keys()).map(String::as_str);
             return Err(refuse(format!("it has no parameter `{name}`{}", advice(name, known))));
         }
+        let value = match (parameters.get(name), value) {
+            (Some(toml::Value::Float(_)), toml::Value::Integer(whole)) => (whole as f64).into(),
+            (_, value) => value,
+        };
         parameters.insert(name.to_owned(), value);
         self.source.changes.push(change);
         Ok(())

@@ -20,7 +20,8 @@ fn reference(value: &Value) -> Option<&str> {
 pub(crate) fn mentions(formula: &str) -> impl Iterator<Item = &str> {
     let code = formula.lines().filter_map(|line| line.split('#').next());
     let is_end = |character: char| !character.is_alphanumeric() && character != '_';
-    code.flat_map(|line| line.split('$').skip(1)).filter_map(move |rest| rest.split(is_end).next())
+    let rests = code.flat_map(|line| line.split('$').skip(1));
+    rests.filter_map(move |rest| rest.trim_start().split(is_end).next()).filter(|it| !it.is_empty())
 }
 
 /// The names that a table's settings refer to, each after the setting's key.
