@@ -69,6 +69,7 @@ pub(super) fn working_lanes(stage: &Stage) -> Vec<Pixel> {
                 Binary::Shr if shift(stage, b).is_some_and(|count| count < bits(stage.lane(a))) => {
                     stage.lane(a)
                 }
+                Binary::SumUpTo(top) => Range::new(0, top.into()).lane(),
                 Binary::Div | Binary::Rem | Binary::Shl | Binary::Shr => Pixel::I32,
                 _ => ordered(&[a, b]),
             },
@@ -76,6 +77,8 @@ pub(super) fn working_lanes(stage: &Stage) -> Vec<Pixel> {
         };
         // Going on in an operand's wider lanes is cheaper than storing it to narrow it.
         let inherited = match varying().collect::<Vec<_>>()[..] {
+            // It saturates at the top of its own lanes.
+            _ if matches!(node, Node::Binary(Binary::SumUpTo(_), ..)) => 0,
             [only] if uses[only] == 1 && bits(lanes[only]) > bits(least) => bits(lanes[only]),
             _ => 0,
         };
@@ -250,6 +253,7 @@ impl Lowering<'_> {
                     vec![(op, self.operand(a, width)), (Op::Second, self.operand(b, width))],
                 )
             }
+            Node::Binary(Binary::Add, a, b) if lane != Pixel::F32 => self.sum([a, b], lane),
             Node::Binary(operator, a, b) => self.binary(operator, [a, b], lane),
             node => unreachable!("{node:?} is in memory"),
         };
@@ -269,25 +273,54 @@ impl Lowering<'_> {
             return (a, vec![(op(count), ZEROS)]);
         }
         // The operand that would otherwise need a chain of its own goes first.
-        let needs_chain = |id| match self.given(id) {
-            Some((_, stored)) => u8::from(stored < width),
-            None if operator == Binary::Add && self.product(id, width).is_some() => 0,
-            None => 2 * u8::from(self.flows_into(id, width)),
-        };
+        let [of_a, of_b] = [a, b].map(|id| self.need_of_chain(operator, id, width));
         let (action, a, b) = match operator.swapped() {
-            _ if needs_chain(a) >= needs_chain(b) => (Action::Binary(operator), a, b),
+            _ if of_a >= of_b => (Action::Binary(operator), a, b),
             Some(swapped) => (Action::Binary(swapped), b, a),
             None if operator == Binary::Sub => (Action::SubtractFrom, b, a),
             None => (Action::Binary(operator), a, b),
         };
-        if let (Binary::Add, Some([value, factor])) = (operator, self.product(b, width)) {
-            let op = Op::find(Action::AddProduct, lane).expect("lanes that wrap");
-            return (
-                a,
-                vec![(op, self.operand(value, width)), (Op::Second, self.operand(factor, width))],
-            );
+        if operator == Binary::Add {
+            return (a, self.add(b, lane));
         }
         (a, vec![(Op::find(action, lane).unwrap_or(Op::Scalar(operator)), self.operand(b, width))])
+    }
+
+    /// As [`binary`](Self::binary), for a sum of integers, whose terms may come in any order.
+    fn sum(&mut self, sides: [Id; 2], lane: Pixel) -> (Id, Steps) {
+        let (width, mut pending, mut terms) = (bits(lane), sides.to_vec(), Vec::new());
+        while let Some(id) = pending.pop() {
+            match self.stage.nodes[id] {
+                Node::Binary(Binary::Add, a, b) if self.flows_into(id, width) => {
+                    pending.extend([a, b])
+                }
+                _ => terms.push(id),
+            }
+        }
+        terms.sort_by_key(|&id| self.need_of_chain(Binary::Add, id, width));
+        let first = terms.pop().expect("a sum has terms");
+        (first, terms.into_iter().flat_map(|term| self.add(term, lane)).collect())
+    }
+
+    /// How much is saved if this operand is the one that is worked out in the accumulator.
+    fn need_of_chain(&self, operator: Binary, id: Id, width: u8) -> u8 {
+        match self.given(id) {
+            Some((_, stored)) => u8::from(stored < width),
+            None if operator == Binary::Add && self.product(id, width).is_some() => 0,
+            None => 2 * u8::from(self.flows_into(id, width)),
+        }
+    }
+
+    /// Steps that add a node to the accumulator.
+    fn add(&mut self, term: Id, lane: Pixel) -> Steps {
+        let (op, width) = (|action| Op::find(action, lane).expect("lanes that wrap"), bits(lane));
+        match self.product(term, width) {
+            Some([value, factor]) => vec![
+                (op(Action::AddProduct), self.operand(value, width)),
+                (Op::Second, self.operand(factor, width)),
+            ],
+            None => vec![(op(Action::Binary(Binary::Add)), self.operand(term, width))],
+        }
     }
 
     /// The factors of a product that a sum of that width can take straight from memory.

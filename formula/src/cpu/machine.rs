@@ -4,6 +4,8 @@
 //! with a block in memory. One jump is thus shared by the whole block, and a chain stores only its
 //! last value.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
@@ -175,6 +177,7 @@ instructions! { simd, a;
         ExcessU8 U8 u8s, ExcessU16 U16 u16s, ExcessI16 I16 i16s, ExcessI32 I32 i32s: [b] (a.max(b) - b);
     Action::Binary(Binary::Gap) =>
         GapU8 U8 u8s, GapU16 U16 u16s, GapI16 I16 i16s, GapI32 I32 i32s: [b] (a.max(b) - a.min(b));
+    Action::Binary(Binary::SumUpTo(_)) => SumU8 U8 u8s, SumU16 U16 u16s: [b] a.saturating_add(b);
     Action::Binary(Binary::Less) =>
         LtU8 U8 u8s, LtU16 U16 u16s, LtI16 I16 i16s, LtI32 I32 i32s, LtF32 F32 f32s: [b] ones(a.simd_lt(b));
     Action::Binary(Binary::Greater) =>
@@ -198,7 +201,7 @@ instructions! { simd, a;
 
 /// Fills `target` with the chain's values, worked out in lanes of `bits` and cut to `stored` bits.
 ///
-/// Meanwhile it fetches `ahead` into the cache, so that memory and arithmetic overlap.
+/// Meanwhile it fetches the addresses `ahead` into the cache, so that memory and arithmetic overlap.
 #[simd]
 pub(super) fn run<S: Simd>(
     simd: S,
@@ -206,16 +209,20 @@ pub(super) fn run<S: Simd>(
     bits: u8,
     stored: u8,
     target: &mut [u8],
-    ahead: &[u8],
+    ahead: [Range<usize>; 2],
 ) {
     let pixels = (VECTORS * S::u8s::LEN * 8) >> bits.trailing_zeros();
     let len = pixels * usize::from(stored) / 8;
     let mut spare = None;
     let (mut x, mut start) = (0, 0);
-    let lines_per_block = (ahead.len() / 64 * len).div_ceil(target.len());
-    let mut lines = ahead.iter().step_by(64);
+    let mut ahead = ahead.map(|addresses| {
+        let per_block = (addresses.len() / 64 * len).div_ceil(target.len());
+        (addresses.step_by(64), per_block)
+    });
     while start < target.len() {
-        lines.by_ref().take(lines_per_block).for_each(prefetch);
+        for (lines, per_block) in &mut ahead {
+            lines.take(*per_block).for_each(prefetch);
+        }
         let is_whole = start + len <= target.len();
         let bytes = if is_whole { &mut target[start..] } else { &mut spare.insert([0; BLOCK])[..] };
         let (block, vector) = (evaluate(simd, steps, x), S::u8s::LEN);
@@ -243,12 +250,12 @@ pub(super) fn run<S: Simd>(
 }
 
 #[inline(always)]
-fn prefetch(_byte: &u8) {
+fn prefetch(_address: usize) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: every such processor has SSE, and the hint changes no memory.
+    // SAFETY: every such processor has SSE, and the hint neither changes memory nor faults.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(_byte).cast());
+        _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(_address));
     }
 }
 

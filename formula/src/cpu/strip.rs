@@ -14,7 +14,7 @@ use crate::{Dimensions, Formula, Pixel};
 /// at each end, for borders and for reads that run on to the end of a block.
 pub(super) const MARGIN: usize = 2 * Formula::MOST_REACH;
 
-/// The parts into which an input's row is cut for fetching ahead.
+/// The parts into which a row is cut for fetching ahead.
 const SHARES: usize = 256;
 
 pub(super) struct Strip<'a> {
@@ -33,7 +33,7 @@ impl Strip<'_> {
         let lag = 2 * self.plan.reach[1];
         let steps = self.plan.chains().map(|chain| chain.steps.len()).sum::<usize>();
         // A lone chain reads without a pause, which the processor follows by itself.
-        let shares = if self.plan.chains().count() > 1 { self.inputs.len() * SHARES } else { 0 };
+        let shares = if self.plan.chains().count() > 1 { SHARES } else { 0 };
         for turn in top..bottom + lag {
             let mut done = 0;
             for (index, stage) in self.plan.stages.iter().enumerate() {
@@ -47,10 +47,15 @@ impl Strip<'_> {
                 let left = if is_last { self.columns.start } else { self.origin() };
                 let columns = left..self.size.width.min(self.columns.end + across);
                 for chain in &stage.chains {
-                    // Each chain fetches a share of the inputs' next rows, by its length.
+                    // Each chain fetches a share of the images' next rows, by its length.
                     let share = [done, done + chain.steps.len()].map(|it| it * shares / steps);
                     done += chain.steps.len();
-                    let ahead = self.upcoming((turn + 1).saturating_sub(lag / 2), share);
+                    let [read, written] =
+                        [lag / 2, lag + top].map(|it| (turn + 1).saturating_sub(it));
+                    let ahead = [
+                        self.upcoming(self.inputs, &self.plan.inputs, read, share),
+                        self.upcoming(outputs, &self.plan.outputs, written, share),
+                    ];
                     self.run_chain(chain, y, columns.clone(), scratch, outputs, ahead);
                 }
                 self.extend(stage, y, scratch);
@@ -58,9 +63,17 @@ impl Strip<'_> {
         }
     }
 
-    /// Part of row `y` of the inputs, counted in [`SHARES`] of each, as far as it lies in one.
-    fn upcoming(&self, y: usize, [from, to]: [usize; 2]) -> &[u8] {
-        let (input, pixel) = (self.inputs[from / SHARES], self.plan.inputs[from / SHARES]);
+    /// The addresses of part of the images' rows `y`, counted in [`SHARES`] of them all,
+    /// as far as it lies in one image.
+    fn upcoming(
+        &self,
+        images: &[impl AsRef<[u8]>],
+        pixels: &[Pixel],
+        y: usize,
+        share: [usize; 2],
+    ) -> Range<usize> {
+        let [from, to] = share.map(|it| it * images.len());
+        let (image, pixel) = (images[from / SHARES].as_ref(), pixels[from / SHARES]);
         // After the only row of a strip comes that of the next strip.
         let (y, left) =
             if self.size.height == 1 { (0, self.columns.end) } else { (y, self.columns.start) };
@@ -68,7 +81,9 @@ impl Strip<'_> {
             let x = left + self.columns.len() * share.min(SHARES) / SHARES;
             y * pixel.row_bytes(self.size.width) + x * pixel.bits() / 8
         };
-        input.get(at(from % SHARES)..at(from % SHARES + to - from)).unwrap_or_default()
+        let part = image.get(at(from % SHARES)..at(from % SHARES + to - from));
+        let Range { start, end } = part.unwrap_or_default().as_ptr_range();
+        start.addr()..end.addr()
     }
 
     /// The first column that stages work out.
@@ -103,7 +118,7 @@ impl Strip<'_> {
         columns: Range<usize>,
         scratch: &mut [u8],
         outputs: &mut [&mut [u8]],
-        ahead: &[u8],
+        ahead: [Range<usize>; 2],
     ) {
         let (plan, x, (target, stored)) = (self.plan, columns.start, chain.target);
         let span_of = |bits: u8| columns.len().next_multiple_of(BLOCK) * usize::from(bits) / 8;

@@ -209,6 +209,7 @@ fn binary(operator: Binary, of_floats: bool, a: Id, b: Id) -> String {
         Binary::Shr => return format!("v{a} >> (v{b} & 31)"),
         Binary::Excess => return format!("max((i32)((u32)v{a} - (u32)v{b}), 0)"),
         Binary::Gap => return format!("(u32)max(v{a}, v{b}) - (u32)min(v{a}, v{b})"),
+        Binary::SumUpTo(top) => return format!("min((i32)((u32)v{a} + (u32)v{b}), {top})"),
         Binary::Add => "+",
         Binary::Sub => "-",
         Binary::Mul => "*",

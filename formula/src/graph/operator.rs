@@ -112,6 +112,8 @@ pub(crate) enum Binary {
     Excess,
     /// `abs(a - b)`, likewise.
     Gap,
+    /// `min(a + b, top)`, likewise. The top is that of `u8` or `u16`, and both operands are of that type.
+    SumUpTo(u16),
 }
 
 impl Binary {
@@ -134,6 +136,7 @@ impl Binary {
                 Self::Shr => a >> (b & 31),
                 Self::Excess => a.max(b).wrapping_sub(b),
                 Self::Gap => a.abs_diff(b).cast_signed(),
+                Self::SumUpTo(top) => (a + b).min(top.into()),
                 _ => self.compare(a, b).into(),
             }),
             (Number::Float(a), Number::Float(b)) => match self {

@@ -68,6 +68,9 @@ impl Range {
             Binary::Max => corners(i64::max),
             Binary::Excess => corners(|a, b| (a - b).max(0)),
             Binary::Gap => corners(|a, b| a - b).abs(),
+            Binary::SumUpTo(top) => {
+                Self::new((a.low + b.low).min(top.into()), (a.high + b.high).min(top.into()))
+            }
             Binary::Div if b.low > 0 || b.high < 0 => corners(|a, b| a / b),
             Binary::Div => Self::new(-a.abs().high, a.abs().high),
             Binary::Rem => {

@@ -39,6 +39,7 @@ impl Graph {
         let node = Node::Binary(operator, a, b);
         match (operator, self.nodes[b]) {
             (Binary::Min, _) if left.high <= right.low => Some(a),
+            (Binary::Min, Node::Constant(_)) => self.of_sum(a, b),
             (Binary::Max, _) if left.low >= right.high => Some(a),
             (Binary::Max, Node::Constant(Number::Int(0))) => self.of_difference(Binary::Excess, a),
             (Binary::Add | Binary::Sub | Binary::Shr, Node::Constant(Number::Int(0)))
@@ -61,6 +62,18 @@ impl Graph {
     fn of_difference(&mut self, operator: Binary, difference: Id) -> Option<Id> {
         let Node::Binary(Binary::Sub, a, b) = self.nodes[difference] else { return None };
         (self.ranges[difference]? != Range::ALL).then(|| self.binary(operator, a, b))
+    }
+
+    /// The lesser of a sum and `limit`, where only the sum would need wider lanes.
+    fn of_sum(&mut self, sum: Id, limit: Id) -> Option<Id> {
+        let Node::Binary(Binary::Add, a, b) = self.nodes[sum] else { return None };
+        let all = self.ranges[a]?.join(self.ranges[b]?).join(self.ranges[limit]?);
+        let lane = Range::of(all.lane())?;
+        if lane.low < 0 || lane.holds(self.ranges[sum]?) {
+            return None;
+        }
+        let saturated = self.binary(Binary::SumUpTo(lane.high as u16), a, b);
+        Some(self.binary(Binary::Min, saturated, limit))
     }
 
     /// A number worked out from the operands of `node`: a parameter, if one of them is.

@@ -73,3 +73,19 @@ fn division_by_a_constant_is_exact_for_every_dividend() {
         assert!(quotients.pixels().iter().copied().eq(expected), "{divisor}");
     }
 }
+
+#[test]
+fn a_limited_sum_is_exact_on_either_side_of_its_lanes() {
+    let size = Dimensions::new(256, 256);
+    let levels = crate::Image::from_fn(size, |x, y| (256 * y + x) as u16);
+    let limits = [200, 255, 256, 40_000, 65_535, 65_536];
+    for (shift, limit) in limits.into_iter().flat_map(|limit| [(0, limit), (8, limit)]) {
+        let formula = Formula::build(|f| {
+            let a = f.input::<u16>();
+            f.output::<i32>(((a >> shift) + (a & 255)).min(limit) - ((a >> shift) + 99).min(limit));
+        });
+        let sums: crate::Image<i32> = formula.unwrap().apply(&[&levels]).unwrap();
+        let sum = |a: i32| ((a >> shift) + (a & 255)).min(limit) - ((a >> shift) + 99).min(limit);
+        assert!(sums.pixels().iter().copied().eq((0..65_536).map(sum)), "{shift}, {limit}");
+    }
+}

@@ -15,7 +15,7 @@ const NUMBERS: [i32; 20] =
 
 type Operator = (&'static str, fn(i32, i32) -> i32);
 
-const OPERATORS: [Operator; 27] = [
+const OPERATORS: [Operator; 28] = [
     ("(A + B)", i32::wrapping_add),
     ("(A + 3 * B)", |a, b| a.wrapping_add(b.wrapping_mul(3))),
     ("(A - B)", i32::wrapping_sub),
@@ -29,6 +29,7 @@ const OPERATORS: [Operator; 27] = [
     ("xor(A, B)", |a, b| a ^ b),
     ("min(A, B)", i32::min),
     ("max(A, B)", i32::max),
+    ("min((A & 255) + (B & 255), 255)", |a, b| ((a & 255) + (b & 255)).min(255)),
     ("max(A - B, 0)", |a, b| a.wrapping_sub(b).max(0)),
     ("abs(A - B)", |a, b| a.wrapping_sub(b).wrapping_abs()),
     ("(abs(A) + -B)", |a, b| a.wrapping_abs().wrapping_sub(b)),
