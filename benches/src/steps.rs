@@ -5,6 +5,7 @@ use hetra::devices::{DeviceError, Queue};
 use hetra::{OnDevice, Portable};
 use hetra_workloads::features::{Objects, Select, Summarize};
 use hetra_workloads::image::{Image, Rgb, Tile};
+use hetra_workloads::mask::Mask;
 use hetra_workloads::ops::{binary, grey};
 use hetra_workloads::slide::Slide;
 use hetra_workloads::synthetic::SyntheticSlide;
@@ -32,17 +33,26 @@ pub trait Visitor {
 
 /// Visits an operation with its inputs and any further argument.
 macro_rules! step {
+    ($visitor:ident, $name:literal, formula $formula:expr, $($input:ident),+) => {{
+        let formula = &$formula;
+        step!(@ $visitor, $name, [$($input),+],
+            formula.apply(&[$(&$input),+]).expect("the inputs suit the formula"),
+            |queue| formula.apply_on_device(queue, &[$(&$input),+]))
+    }};
     ($visitor:ident, $name:literal, $operation:expr, $($input:ident),+ $(; $further:expr)?) => {{
         let operation = &$operation;
+        step!(@ $visitor, $name, [$($input),+],
+            operation.apply($(&$input),+ $(, $further)?),
+            |queue| operation.apply_on_device(queue, $(&$input),+ $(, $further)?))
+    }};
+    (@ $visitor:ident, $name:literal, [$($input:ident),+], $on_cpu:expr, |$queue:ident| $on_device:expr) => {{
         $visitor.visit(&Step {
             name: $name,
             input_bytes: 0 $(+ $input.payload().len())+,
-            on_cpu: &|| operation.apply($(&$input),+ $(, $further)?),
+            on_cpu: &|| $on_cpu,
             upload: &|queue| {
                 $(let $input = OnDevice::upload(queue, &$input)?;)+
-                Ok(Box::new(move |queue| {
-                    operation.apply_on_device(queue, $(&$input),+ $(, $further)?)
-                }))
+                Ok(Box::new(move |$queue| $on_device))
             },
         })?
     }};
@@ -76,9 +86,9 @@ pub fn walk(pixels: &Image<Rgb>, zoom: u32, visitor: &mut impl Visitor) -> Resul
     step!(visitor, "reconstruct", Reconstruct, opened, smoothed);
     let within = ReconstructWithin::new(8 * zoom as usize)?;
     let base = step!(visitor, "reconstruct_within", within, opened, smoothed);
-    let peaks = step!(visitor, "subtract", Subtract, smoothed, base);
+    let peaks: Image<u8> = step!(visitor, "subtract", formula subtract(), smoothed, base);
     step!(visitor, "histogram", TissueHistogram, peaks, pixels; tile.core);
-    let candidates = step!(visitor, "threshold", Threshold, peaks; 30);
+    let candidates: Mask = step!(visitor, "threshold", formula threshold(30), peaks);
     let filled = step!(visitor, "fill_holes", FillHoles::new(Some(20 * zoom)), candidates);
     let tidied = step!(visitor, "open_mask", Opening::new(2 * zoom)?, filled);
     let clumps = step!(visitor, "area_filter", AreaFilter::new(min_area), tidied);

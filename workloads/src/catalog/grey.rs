@@ -6,8 +6,8 @@ use hetra::{BoxError, Linear, OnDevice, Operation};
 use super::{Catalog, HEIGHT_BYTES, Reach, cost, pixel_operation};
 use crate::image::{Image, Rgb};
 use crate::ops::grey::{
-    Carve, Deconvolve, Gradient, Histogram, Open, Reconstruct, ReconstructWithin, Smooth, Subtract,
-    Suppress, Threshold, TissueHistogram,
+    Carve, Deconvolve, Gradient, Histogram, Open, Reconstruct, ReconstructWithin, Smooth,
+    TissueHistogram, subtract, suppress, threshold,
 };
 use crate::recipe::{Area, Settings};
 
@@ -59,12 +59,12 @@ pub(super) fn register(catalog: &mut Catalog) {
         let depth = settings.get::<Area>("depth")?.exact_pixels(settings.mpp());
         Ok(carve(Carve::new(depth)?, settings.get("level")?))
     });
-    catalog.register("subtract", |_, _| Ok(Subtract.formula().operation("subtract")?));
+    catalog.register("subtract", |_, _| Ok(subtract().operation("subtract")?));
     catalog.register("suppress", |settings, _| {
-        Ok(Suppress::new(settings.get("share")?)?.formula().operation("suppress")?)
+        Ok(suppress(settings.get("share")?)?.operation("suppress")?)
     });
     catalog.register("threshold", |settings, _| {
-        Ok(Threshold.formula(settings.get("level")?).operation("threshold")?)
+        Ok(threshold(settings.get("level")?).operation("threshold")?)
     });
     catalog.register("histogram", |_, _| Ok(histogram()));
 }

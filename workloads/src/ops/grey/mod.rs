@@ -12,14 +12,12 @@ mod gradient;
 mod histogram;
 mod open;
 mod otsu;
+mod points;
 mod reconstruct;
 mod reconstruct_within;
 mod runs;
 mod smooth;
 mod stencil;
-mod subtract;
-mod suppress;
-mod threshold;
 mod wavefront;
 
 pub use carve::Carve;
@@ -30,12 +28,10 @@ pub use gradient::Gradient;
 pub use histogram::{Histogram, TissueHistogram};
 pub use open::Open;
 pub use otsu::otsu;
+pub use points::{subtract, suppress, threshold};
 pub use reconstruct::Reconstruct;
 pub use reconstruct_within::ReconstructWithin;
 pub use smooth::Smooth;
-pub use subtract::Subtract;
-pub use suppress::Suppress;
-pub use threshold::Threshold;
 
 /// Room on a device for an operation's weights or tables.
 const TABLE_BYTES: f64 = 4096.0;
@@ -49,8 +45,5 @@ pub(crate) static PROGRAMS: &[&hetra::devices::Program] = &[
     &histogram::PROGRAM,
     &open::PROGRAM,
     &smooth::PROGRAM,
-    &subtract::PROGRAM,
-    &suppress::PROGRAM,
-    &threshold::PROGRAM,
     &wavefront::PROGRAM,
 ];

@@ -55,8 +55,6 @@ fn declared_scratch_is_enough() {
         check!(Reconstruct; marker, grey);
         check!(ReconstructWithin::new(50).unwrap(); marker, grey);
         check!(Gradient; grey);
-        check!(Subtract, none; grey, marker);
-        check!(Threshold, none; grey, 9);
 
         // As many objects as there can be.
         let dots = Mask::from_fn(size, |x, y| (x + y) % 2 == 0);
@@ -69,7 +67,6 @@ fn declared_scratch_is_enough() {
         let labels = &check!(Label::new(Connectivity::Four); dots);
         let squares = &check!(DistanceTransform::new(9).unwrap(); dots);
         let heights = &check!(SmoothDistance::new(SmoothDistance::LARGEST_SIGMA).unwrap(); squares);
-        check!(Suppress::new(0.5).unwrap(); grey, grey);
         check!(Carve::new(1.0).unwrap(), none; heights, grey, 9);
         check!(Watershed::new(0.5, 6).unwrap(); heights);
 
