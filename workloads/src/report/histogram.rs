@@ -1,8 +1,7 @@
 //! The distribution of one measurement.
 
+use hetra_charts::figure;
 use maud::{Markup, html};
-
-use super::markup::figure;
 
 const BARS: usize = 32;
 const HEIGHT: usize = 40;

@@ -13,13 +13,13 @@ use std::ops::Deref;
 use std::path::Path;
 
 use hetra::Trace;
+use hetra_charts::{count, duration, figure};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::analysis::RunRecord;
 use crate::image::Rect;
 use digest::Digest;
 pub(crate) use digest::Plan;
-use markup::{count, duration, figure};
 use overview::Overview;
 
 pub(crate) const FILE_NAME: &str = "report.html";

@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
+use hetra_charts::{count, figure};
 use maud::{Markup, html};
 
-use super::markup::{count, figure, jpeg_url, swatch};
+use super::markup::{jpeg_url, swatch};
 use super::{Digest, Plan};
 use crate::image::{Rect, Rgb};
 use crate::output::in_steps;

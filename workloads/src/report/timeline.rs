@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use hetra::Trace;
+use hetra_charts::duration;
 use maud::{Markup, html};
 
-use super::markup::{duration, swatch};
+use super::markup::swatch;
 
 const SLICES: usize = 600;
 const HEIGHT: u64 = 8;
