@@ -8,8 +8,14 @@ use hetra::{DeviceList, Runtime};
 use hetra_profile::Calibration;
 
 use crate::options::cost_cache;
-use crate::output_file::OutputFile;
+use crate::output_file::{Kind, OutputFile};
 use crate::print;
+
+const PLATFORM: Kind = Kind {
+    flag: "--platform",
+    name: "earlier calibration",
+    start: "# `hetra calibrate` wrote this, and may replace it while this line stays.\n",
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -25,7 +31,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn main(Args { devices, platform, json }: Args) -> Result<ExitCode> {
-    let platform = platform.map(|path| OutputFile::create(&path, &mut Vec::new())).transpose()?;
+    let create = |path| OutputFile::create(path, &mut Vec::new())?.of_kind(&PLATFORM);
+    let platform = platform.as_deref().map(create).transpose()?;
     let runtime = devices.into_iter().fold(Runtime::builder(), hetra::Builder::devices).build()?;
     let calibration = Calibration::measure(&runtime)?;
     // The figures are worth having even where they cannot be saved.
@@ -35,7 +42,7 @@ pub(crate) fn main(Args { devices, platform, json }: Args) -> Result<ExitCode> {
         None => tracing::warn!("cannot save the calibration: set XDG_CACHE_HOME to a folder"),
     }
     if let Some(file) = platform {
-        file.write(calibration.platform_file().as_bytes())?;
+        file.write([PLATFORM.start, &calibration.platform_file()].concat().as_bytes())?;
     }
     print(&if json {
         serde_json::to_string_pretty(&calibration)?

@@ -15,7 +15,7 @@ use hetra_workloads::image::Rect;
 use hetra_workloads::output::Format;
 use hetra_workloads::recipe::Recipe;
 
-use crate::output_file::OutputFile;
+use crate::output_file::{OutputFile, TRACE};
 use crate::wrong_usage;
 
 /// Where work runs.
@@ -65,8 +65,8 @@ impl RuntimeOptions {
     }
 
     /// Tried before the work, so that a wrong path costs no run.
-    pub(crate) fn trace_file(&self) -> Result<Option<OutputFile>> {
-        let create = |path| OutputFile::create(path, &mut Vec::new())?.for_trace();
+    pub(crate) fn trace_file(&self, taken: &mut Vec<PathBuf>) -> Result<Option<OutputFile>> {
+        let create = |path| OutputFile::create(path, taken)?.of_kind(&TRACE);
         self.trace.as_deref().map(create).transpose()
     }
 }

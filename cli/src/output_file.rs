@@ -9,6 +9,15 @@ use hetra_workloads::output::{AtomicFile, OutputError};
 
 use crate::wrong_usage;
 
+/// What a flag writes, and how such a file begins.
+pub(crate) struct Kind {
+    pub(crate) flag: &'static str,
+    pub(crate) name: &'static str,
+    pub(crate) start: &'static str,
+}
+
+pub(crate) const TRACE: Kind = Kind { flag: "--trace", name: "trace", start: r#"{"traceEvents""# };
+
 pub(crate) struct OutputFile {
     path: PathBuf,
     /// A pipe or a device, which must be written to and never replaced.
@@ -32,21 +41,20 @@ impl OutputFile {
         Ok(Self { path: resolved, is_stream: false })
     }
 
-    /// Refuses to let a timeline replace anything but an older one. Someone who takes `--trace` for
-    /// a switch has named a slide.
-    pub(crate) fn for_trace(self) -> Result<Self> {
-        const START: &[u8] = br#"{"traceEvents""#;
-        let mut start = Vec::new();
+    /// Refuses to replace anything but an older file of the same kind. Someone who takes the flag
+    /// for a switch, or for an input, has named a file of their own.
+    pub(crate) fn of_kind(self, Kind { flag, name, start }: &Kind) -> Result<Self> {
+        let mut found = Vec::new();
         if !self.is_stream
             && let Ok(older) = File::open(&self.path)
         {
-            let read = older.take(START.len() as u64).read_to_end(&mut start);
+            let read = older.take(start.len() as u64).read_to_end(&mut found);
             read.map_err(|cause| OutputError::from_io(&self.path, cause))?;
         }
-        if !START.starts_with(&start) {
+        if !start.as_bytes().starts_with(&found) {
             let path = self.path.display();
             return Err(wrong_usage(format_args!(
-                "--trace would replace {path}, which is no trace"
+                "{flag} would replace {path}, which is no {name}"
             )));
         }
         Ok(self)

@@ -13,8 +13,10 @@ use hetra_workloads::analysis::{Analysis, Outcome, RunRecord};
 use hetra_workloads::slide::Slide;
 
 use crate::options::{AnalysisOptions, RuntimeOptions};
-use crate::output_file::OutputFile;
+use crate::output_file::{Kind, OutputFile};
 use crate::{logging, print};
+
+const PAGE: Kind = Kind { flag: "--report", name: "page", start: "<!DOCTYPE html>" };
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -38,10 +40,9 @@ pub(crate) fn main(args: &Args) -> Result<ExitCode> {
     Slide::open(input)?;
     let name = input.file_stem().unwrap_or_default().to_string_lossy();
     let page_path = args.report.clone().unwrap_or_else(|| format!("{name}.profile.html").into());
-    let inputs = args.analysis.labels.iter().chain([input]);
-    let mut taken = inputs.filter_map(|path| fs::canonicalize(path).ok()).collect();
-    let page = OutputFile::create(&page_path, &mut taken)?;
-    let trace_file = args.runtime.trace_file()?;
+    let mut taken = Vec::new();
+    let page = OutputFile::create(&page_path, &mut taken)?.of_kind(&PAGE)?;
+    let trace_file = args.runtime.trace_file(&mut taken)?;
 
     let machine = args.runtime.start()?;
     logging::note("calibrating");
@@ -59,13 +60,17 @@ pub(crate) fn main(args: &Args) -> Result<ExitCode> {
     let (outcome, recording) = record(args.runtime.builder()?, &analysis, input)?;
 
     let mut profile = Profile::new(&recording, &comparisons, &calibration)?;
-    let slide = Workload::parse("run.json", &serde_json::to_string(&outcome.record)?)?;
+    let mut slide = Workload::parse("run.json", &serde_json::to_string(&outcome.record)?)?;
+    // The record of several workers leaves out the serial time within stages.
+    let recorded: u64 = slide.stages.iter().map(|stage| stage.setup).sum();
+    let left_out = ((profile.evidence.serial_s * 1e9) as u64).saturating_sub(recorded);
+    slide.stages.last_mut().context("run.json has no stage")?.setup += left_out;
     let node = slide.recorded_on.as_ref().context("run.json describes no machine")?;
     profile.scaling.push(Scaling::over_nodes(&slide, node, cluster(input, &outcome.record)?)?);
 
     page.write(profile.html(&format!("Where the time went: {name}")).as_bytes())?;
     if let Some(file) = trace_file {
-        file.for_trace()?.write(&serde_json::to_vec(&profile.trace)?)?;
+        file.write(&serde_json::to_vec(&profile.trace)?)?;
     }
     print(&if args.json { serde_json::to_string_pretty(&profile)? } else { profile.to_string() })?;
     logging::note(&format!("the page is {}", page_path.display()));

@@ -9,6 +9,7 @@ use hetra::Trace;
 use hetra_workloads::analysis::{Analysis, AnalysisError, Batch, Event, Outcome};
 
 use crate::options::{AnalysisOptions, RuntimeOptions};
+use crate::output_file::TRACE;
 use crate::progress::{BARS, Bars};
 use crate::{logging, print, summary, wrong_usage};
 
@@ -64,7 +65,7 @@ pub(crate) fn analyse(
 ) -> Result<Vec<Option<Outcome>>> {
     let (analysis, batch) = gather(inputs, out, &options.analysis)?;
     let runtime = options.runtime.start()?;
-    let trace_file = options.runtime.trace_file()?;
+    let trace_file = options.runtime.trace_file(&mut Vec::new())?;
 
     let (started, slides) = (Instant::now(), batch.inputs());
     let (mut bars, mut outcomes) = (Bars::new(slides), vec![None; slides.len()]);
@@ -96,7 +97,7 @@ pub(crate) fn analyse(
     let records: Vec<_> = outcomes.iter().flatten().map(|outcome| &outcome.record).collect();
     if let Some(file) = trace_file.filter(|_| !trace.lanes.is_empty()) {
         // Checked again, since the run may have put a result there.
-        file.for_trace()?.write(&serde_json::to_vec(&trace)?)?;
+        file.of_kind(&TRACE)?.write(&serde_json::to_vec(&trace)?)?;
     }
     if options.json {
         print(&serde_json::to_string_pretty(&records)?)?;

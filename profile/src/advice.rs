@@ -20,6 +20,8 @@ const STALLED: f64 = 1.0;
 /// From this share of the memory's peak, memory explains the time. The peak is a copy
 /// whose stores bypass the cache, of which ordinary stores reach two thirds at best.
 const NEAR_THE_ROOF: f64 = 0.35;
+/// Past this share of the memory's bandwidth, the bytes cannot have come from memory.
+const FROM_CACHE: f64 = 1.5;
 const LOW_OCCUPANCY: f64 = 0.25;
 /// Advice must be able to win this share of the run.
 const WORTH_SAYING: f64 = 0.02;
@@ -135,7 +137,10 @@ impl Evidence {
         let occupancies =
             timing.kernels.iter().filter_map(|kernel| Some((kernel.occupancy?, kernel)));
         let lowest = occupancies.min_by(|a, b| a.0.total_cmp(&b.0));
-        if memory >= arithmetic.max(NEAR_THE_ROOF) {
+        if memory > FROM_CACHE {
+            let text = "It is faster than the memory, so caches serve it and the roofline does not say what limits it.";
+            (Diagnosis::Unexplained, 1.0, text.into())
+        } else if memory >= arithmetic.max(NEAR_THE_ROOF) {
             let (rate, share) = (
                 quantity((work.streamed_bytes + work.scattered_bytes) * units, "B/s"),
                 percent(memory),
@@ -221,7 +226,7 @@ impl Evidence {
             // Workers may also idle because there is nothing that they do well.
             seconds_to_win: waited.min(self.seconds - self.simulated_s - warm_up),
             text: format!(
-                "Workers were idle for {} while a stream held items back. Widen its window of {}, allow more memory, or take its results sooner.",
+                "Workers were idle for {} while a stream held items back. Take its results sooner, allow more memory or, in the library, widen its window of {}.",
                 duration(waited),
                 self.window
             ),

@@ -179,7 +179,10 @@ impl WhatIf {
         let times = multiples.par_iter().map(|&times| {
             let machine = Machine::new(resource, devices(times));
             let mut grown = self.workload.clone();
-            grown.stages.iter_mut().for_each(|stage| stage.tiles *= times);
+            for stage in &mut grown.stages {
+                stage.tiles *= times;
+                stage.setup = stage.setup.saturating_mul(times as u64);
+            }
             let weak =
                 (grown.task_count() <= MOST_SCALED_TASKS).then(|| self.time(&grown, &machine));
             Ok((times * unit, self.time(&self.workload, &machine)?, weak.transpose()?))

@@ -41,10 +41,19 @@ fn a_profile_times_each_device_and_leaves_only_its_page() {
 }
 
 #[test]
-fn a_profile_refuses_a_missing_input_and_never_writes_over_its_input() {
+fn a_missing_input_is_refused_and_no_flag_replaces_a_file_of_another_kind() {
     let desk = Desk::with_slide(64, 64);
     let missing = desk.shell("hetra profile none.tif");
     assert_eq!(missing.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&missing.stderr).contains("none.tif"));
-    assert_eq!(desk.shell("hetra profile slide.tif --report slide.tif").status.code(), Some(2));
+    std::fs::write(desk.path("mine.toml"), "version = 1").unwrap();
+    for flags in [
+        "profile slide.tif --report slide.tif",
+        "profile slide.tif --report mine.toml",
+        "profile slide.tif --report new.html --trace new.html",
+        "calibrate --platform mine.toml",
+    ] {
+        assert_eq!(desk.shell(&format!("hetra {flags}")).status.code(), Some(2), "{flags}");
+    }
+    assert_eq!(std::fs::read_to_string(desk.path("mine.toml")).unwrap(), "version = 1");
 }

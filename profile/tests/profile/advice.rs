@@ -82,6 +82,8 @@ fn time_that_no_roof_explains_is_not_blamed_on_one() {
     let evidence = || recorded("memory-bound-opencl");
     assert_eq!(diagnosis(evidence(), slower), UnderTheRoof);
     assert_eq!(diagnosis(evidence(), |timing| timing.work = None), Unexplained);
+    let cached = |timing: &mut Timing| timing.each_s = timing.each_s.map(|time| time / 5.0);
+    assert_eq!(diagnosis(evidence(), cached), Unexplained);
     let crowded = |timing: &mut Timing| timing.kernels[0].occupancy = Some(0.125);
     assert_eq!(diagnosis(evidence(), crowded), MemoryBound);
     assert_eq!(diagnosis(evidence(), |timing| (slower(timing), crowded(timing)).0), LowOccupancy);
