@@ -95,7 +95,7 @@ impl<'a> Saddle<'a> {
                 }
                 let distance = u.abs_diff(x).max(v.abs_diff(y));
                 let rise = self.heights.get(u, v) - level;
-                if distance > limits.summit_radius.into() || rise > limits.depth {
+                if distance > usize::from(limits.summit_radius) || rise > limits.depth {
                     return false;
                 }
                 if !summit.contains(&[u, v]) {

@@ -93,7 +93,7 @@ impl<S: Simd> Window<S> {
         let rows = ((2 << (2 * radius)) - 1) << (CENTRE - radius);
         let [left, right] = columns(simd, CENTRE - radius, CENTRE + radius, rows);
         let steep = joined(steep);
-        let is_narrowed = radius < limits.summit_radius.into();
+        let is_narrowed = radius < usize::from(limits.summit_radius);
         let rim = u32x16::splat(simd, if is_narrowed { !0 } else { 0 });
         Self {
             higher: joined(higher),
