@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use hetra::OnDevice;
+use hetra::Work;
 use hetra::devices::{DeviceError, Program, Queue};
 
 use crate::graph::{Graph, Id, Node};
@@ -37,10 +38,10 @@ struct Definition {
 pub struct Cost {
     /// Nanoseconds on one core.
     pub cpu_ns: f64,
-    /// Nanoseconds on a data-centre GPU, without copies. Infinite if it runs on the CPU alone.
-    pub device_ns: f64,
-    /// Bytes read and written.
-    pub bytes: f64,
+    /// The bytes and arithmetic of the CPU form.
+    pub on_cpu: Work,
+    /// Those of the kernel, if it has one.
+    pub on_device: Option<Work>,
 }
 
 impl Formula {
@@ -148,8 +149,12 @@ impl Formula {
     /// An estimate by which to compare a fused formula with the sum of its steps.
     pub fn cost(&self) -> Cost {
         let bytes = self.inputs().iter().chain(self.outputs()).map(|pixel| pixel.bytes()).sum();
-        let device_ns = self.0.kernel.as_ref().map_or(f64::INFINITY, |kernel| kernel.ns(bytes));
-        Cost { cpu_ns: self.0.cpu.ns(bytes), device_ns, bytes }
+        let (Compiled { cpu, kernel, .. }, moved) = (&*self.0, Work::streaming(bytes));
+        Cost {
+            cpu_ns: cpu.ns(bytes),
+            on_cpu: moved.arithmetic(cpu.lane_bytes() / 4.0),
+            on_device: kernel.as_ref().map(|kernel| moved.arithmetic(kernel.arithmetic())),
+        }
     }
 
     /// Whether it has a kernel. It has none if it reads more neighbours than a block can hold.

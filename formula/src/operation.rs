@@ -52,12 +52,12 @@ impl Formula {
         let uploads = self.inputs().iter().map(|pixel| with_raster!(pixel, R => Upload::of::<R>()));
         let cost = self.cost();
         let mut operation = AnyOperation::new(name, types, on_cpu);
-        if self.runs_on_devices() {
-            operation =
-                operation.on_device(uploads, on_device).speedup(cost.cpu_ns / cost.device_ns);
+        if let Some(work) = cost.on_device {
+            operation = operation.on_device(uploads, on_device).device_work(work);
         }
         operation
             .cpu_time(Linear::per_unit(cost.cpu_ns))
+            .work(cost.on_cpu)
             .output_bytes(Linear::per_unit(O::PIXEL.bytes()))
             .host_scratch(Linear::fixed(self.0.cpu.host_scratch() as f64))
             .reach(Reach::Pixels(self.reach()))

@@ -141,6 +141,11 @@ impl Plan {
     pub(crate) fn ns(&self, bytes: f64) -> f64 {
         const BYTE_MOVED: f64 = 0.025;
         const BYTE_OF_LANE: f64 = 0.005;
+        bytes * BYTE_MOVED + self.lane_bytes() * BYTE_OF_LANE
+    }
+
+    /// For each pixel, the bytes of vector lanes that its steps work on, with slow steps weighted.
+    pub(crate) fn lane_bytes(&self) -> f64 {
         let of_chain = |chain: &Chain| {
             let weights = chain.steps.iter().map(|(op, _)| match op {
                 Op::Scalar(_) => 120.0,
@@ -149,7 +154,7 @@ impl Plan {
             });
             (weights.sum::<f64>() + 1.0) * f64::from(chain.bits / 8)
         };
-        bytes * BYTE_MOVED + self.chains().map(of_chain).sum::<f64>() * BYTE_OF_LANE
+        self.chains().map(of_chain).sum()
     }
 
     /// Fills `outputs` with `rows` of the result.

@@ -70,12 +70,9 @@ impl Kernel {
         self.program.get_or_init(|| Program::generated("formula", &self.text))
     }
 
-    /// Nanoseconds a pixel, with `bytes` of each passing through the device's memory.
-    pub(crate) fn ns(&self, bytes: f64) -> f64 {
-        const BYTES_PER_NS: f64 = 2500.0;
-        const OPERATIONS_PER_NS: f64 = 15_000.0;
-        bytes / BYTES_PER_NS
-            + self.operations as f64 / OPERATIONS_PER_NS / self.tiling.useful_share()
+    /// For each pixel. A GPU does an integer operation in the time of four at its peak.
+    pub(crate) fn arithmetic(&self) -> f64 {
+        4.0 * self.operations as f64 / self.tiling.useful_share()
     }
 
     /// Runs on a buffer for each input and output.
