@@ -46,6 +46,9 @@ pub use pixel::{Border, Pixel, Sample, Stored};
 pub use raster::{DeviceRaster, OwnedRaster, Raster, RasterMut};
 pub use tiles::TilingError;
 
+/// A hash of this crate's source, for programs that must not mix the results of two versions.
+pub const SOURCE_HASH: &str = env!("HETRA_SOURCE_HASH");
+
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/formulas.md")]
 struct Manual;

@@ -9,8 +9,9 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash64;
 
-/// Stands for the code that decides results: this crate's source, and any operations of a user's
-/// own. The compiler, the processor and the rest of the program do not count.
+/// Stands for the code that decides results: the source of this crate and of `hetra-formula`, and
+/// any operations of a user's own. The compiler, the processor and the rest of the program do not
+/// count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Build(u64);
@@ -28,7 +29,8 @@ impl Additions {
         let versions = self.versions.iter();
         let versions =
             versions.map(|(name, stated)| (name, stated.as_ref().ok_or_else(|| &*PROGRAM)));
-        Build(hash(&(env!("HETRA_SOURCE_HASH"), Vec::from_iter(versions))))
+        let sources = [env!("HETRA_SOURCE_HASH"), hetra_formula::SOURCE_HASH];
+        Build(hash(&(sources, Vec::from_iter(versions))))
     }
 }
 
