@@ -18,9 +18,13 @@ store=$(mktemp -d)
 trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$store"' EXIT
 token=$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')
 echo "authorization { token: \"$token\" }" >"$store/nats.conf"
-PATH=$PATH:/usr/sbin nats-server -js -sd "$store" -c "$store/nats.conf" -p 4222 &
+PATH=$PATH:/usr/sbin nats-server -js -sd "$store" -c "$store/nats.conf" -p -1 --ports_file_dir "$store" &
 broker=$!
-export NATS_URL="nats://$token@$SLURMD_NODENAME:4222"
+until port=$(grep -ohsP -m1 '"nats":\["[^"]*:\K\d+(?=")' "$store"/*.ports); do
+    kill -0 "$broker"
+    sleep 0.1
+done
+export NATS_URL="nats://$token@$SLURMD_NODENAME:$port"
 until hetra status &>/dev/null; do
     kill -0 "$broker" && ((SECONDS < 60)) || { hetra status; break; }
     sleep 0.5
