@@ -11,7 +11,7 @@
 
 mod follower;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::{Duration, SystemTime};
 
 use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
@@ -48,6 +48,7 @@ pub(crate) const QUEUES: [&str; 2] = ["started", "slides"];
 #[derive(Clone)]
 pub(crate) struct Broker {
     context: jetstream::Context,
+    work: Stream,
     state: Stream,
     nodes: Stream,
 }
@@ -68,11 +69,12 @@ impl Broker {
             stream.map_err(|cause| Error::Broker(format!("{cause}; is JetStream on (-js)?")))
         };
         let latest = Config { max_messages_per_subject: 1, ..Config::default() };
-        declare(WORK, Config { retention: RetentionPolicy::WorkQueue, ..Config::default() })
-            .await?;
-        let state = declare(STATE, latest.clone()).await?;
-        let nodes = declare(NODES, Config { max_age: HEARTBEAT_LIFE, ..latest }).await?;
-        Ok(Self { context, state, nodes })
+        let (work, state, nodes) = tokio::try_join!(
+            declare(WORK, Config { retention: RetentionPolicy::WorkQueue, ..Config::default() }),
+            declare(STATE, latest.clone()),
+            declare(NODES, Config { max_age: HEARTBEAT_LIFE, ..latest.clone() }),
+        )?;
+        Ok(Self { context, work, state, nodes })
     }
 
     pub(crate) fn client(&self) -> Client {
@@ -109,7 +111,7 @@ impl Broker {
         let [started, slides] = QUEUES;
         self.put_all(tasks.map(|task| {
             let (queue, id) = match &task {
-                Task::Open(job) => (slides, job.to_string()),
+                Task::Open(job, _) => (slides, job.to_string()),
                 Task::Slide(slide, Stage::Prepare) => (slides, slide.to_string()),
                 Task::Slide(slide, Stage::Tiles(_, tiles)) => {
                     (started, format!("{slide}.{tiles:?}"))
@@ -153,6 +155,19 @@ impl Broker {
         Ok(entry.filter(|entry| entry.slide.state.is_open()))
     }
 
+    /// The open slides of all jobs.
+    pub(crate) async fn open_slides(&self) -> Result<Vec<Slide>, Error> {
+        // Each has a task, so without any the records of past jobs need not be read.
+        if self.work.get_info().await.map_err(Error::broker)?.state.messages == 0 {
+            return Ok(Vec::new());
+        }
+        let (jobs, slides) = (self.follow("*.job").keys_only(), self.follow("*.*.slide"));
+        let (jobs, slides) = tokio::try_join!(jobs.stored(), slides.stored())?;
+        let jobs = HashSet::<_>::from_iter(jobs.iter().map(|job| job.key.split('.').next()));
+        let slides = slides.iter().filter(|slide| jobs.contains(&slide.key.split('.').next()));
+        Ok(slides.filter_map(|one| one.read::<Slide>()).filter(|one| one.state.is_open()).collect())
+    }
+
     /// Changes a slide's state, and returns whether it was still open. `known` may be out of date.
     pub(crate) async fn advance(
         &self,
@@ -193,13 +208,17 @@ impl Broker {
         self.put(format!("{STATE}.{id}.piece.{}.{}", tiles.start, tiles.end), piece).await
     }
 
-    /// Removes the state under a pattern such as `JOB.>`.
-    pub(crate) async fn purge(&self, pattern: &str) -> Result<(), Error> {
+    pub(crate) async fn purge_pieces(&self, id: SlideId) -> Result<(), Error> {
+        self.purge(&format!("{id}.piece.>")).await.map(drop)
+    }
+
+    /// Removes the state under a pattern such as `JOB.>`, and returns how many records that was.
+    pub(crate) async fn purge(&self, pattern: &str) -> Result<u64, Error> {
         self.state
             .purge()
             .filter(format!("{STATE}.{pattern}"))
             .await
-            .map(drop)
+            .map(|answer| answer.purged)
             .map_err(Error::broker)
     }
 
@@ -208,8 +227,12 @@ impl Broker {
         Follower::new(self, &self.state, STATE, pattern)
     }
 
-    pub(crate) fn follow_nodes(&self) -> Follower<'_> {
-        Follower::new(self, &self.nodes, NODES, "*")
+    /// The latest heartbeat of each node that is up.
+    pub(crate) async fn nodes(&self) -> Result<Vec<NodeStatus>, Error> {
+        let records = Follower::new(self, &self.nodes, NODES, "*").stored().await?;
+        // A node may beat again while these are read.
+        let latest = HashMap::<_, _>::from_iter(records.iter().map(|record| (&record.key, record)));
+        Ok(latest.values().filter_map(|record| record.read()).collect())
     }
 
     pub(crate) async fn put_node(&self, id: u64, node: &NodeStatus) -> Result<(), Error> {

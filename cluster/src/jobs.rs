@@ -13,9 +13,12 @@ use crate::{Cluster, Error, JobId, Slide, State};
 
 impl Cluster {
     /// Queues a batch for the nodes whose [build](Analysis::build) is the analysis's. The job waits
-    /// if there are none yet, and needs nothing more from this process.
+    /// if there are none yet, and needs nothing more from this process. Its result folders are
+    /// chosen [beside](Batch::beside) those of the open jobs.
     pub fn submit(&self, analysis: &Analysis, batch: &Batch) -> Result<JobId, Error> {
         let (id, build, submitted) = (JobId::random(), analysis.build(), SystemTime::now());
+        let open = self.tokio.block_on(self.broker.open_slides())?;
+        let batch = batch.beside(open.iter().map(|slide| (&*slide.input, &*slide.folder)));
         let absolute = |path: &Path| {
             std::path::absolute(path).map_err(|cause| Error::File { path: path.into(), cause })
         };
@@ -30,13 +33,16 @@ impl Cluster {
             batch.inputs().iter().enumerate().map(slide).collect::<Result<Vec<_>, Error>>()?;
         let analysis = serde_json::to_value(analysis).map_err(Error::malformed)?;
         let job = Job { build, analysis, slides: slides.len(), submitted };
-        self.tokio.block_on(async {
-            // Slides count for nothing until their job is there.
+        let stored = self.tokio.block_on(async {
+            // Slides count for nothing until the task is there, and the task needs no more of us.
             self.broker.put_slides(id, &slides).await?;
-            self.broker.put_job(id, &job).await?;
-            self.broker.queue(build, [Task::Open(id)].into_iter()).await?;
-            Ok(id)
-        })
+            self.broker.queue(build, [Task::Open(id, job.clone())].into_iter()).await?;
+            self.broker.put_job(id, &job).await
+        });
+        if stored.is_err() {
+            let _ = self.tokio.block_on(self.broker.purge(&format!("{id}.>")));
+        }
+        stored.map(|()| id)
     }
 
     /// Blocks until each of a job's slides has ended, through any outage of the broker. `report`
@@ -76,8 +82,12 @@ impl Cluster {
 
     /// Cancels a job, and removes its records from the broker.
     pub fn forget(&self, job: JobId) -> Result<usize, Error> {
-        let cancelled = self.cancel(job)?;
-        self.tokio.block_on(self.broker.purge(&format!("{job}.>")))?;
-        Ok(cancelled)
+        let purge = || self.tokio.block_on(self.broker.purge(&format!("{job}.>")));
+        match self.cancel(job) {
+            // Records can outlast their job's.
+            Err(Error::NoJob(_)) if purge()? > 0 => Ok(0),
+            Ok(cancelled) => purge().map(|_| cancelled),
+            failed => failed,
+        }
     }
 }

@@ -35,7 +35,7 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
 }
 
 /// What a job's slides have in common. It never changes.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Job {
     pub(crate) build: Build,
     /// Only a program of the same build need be able to read it.
@@ -102,8 +102,9 @@ impl State {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Task {
-    /// Queues each slide. A submitter that did so could be killed halfway.
-    Open(JobId),
+    /// Queues each slide, and stores the job's record if it is missing. A submitter may be killed
+    /// at any point, so this one message is what makes a job.
+    Open(JobId, Job),
     Slide(SlideId, Stage),
 }
 

@@ -1,9 +1,11 @@
 //! The daemon: it pulls a task whenever its window has a place, and gives each a thread.
 
 mod gather;
+mod health;
 mod intake;
 mod lease;
 mod roots;
+mod sweep;
 mod vitals;
 mod work;
 
@@ -21,9 +23,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
+use crate::broker::RETRY_PAUSE;
 use crate::{Cluster, Error, NodeStatus};
 use intake::Intake;
 use roots::Roots;
+use sweep::Sweeper;
 use vitals::Vitals;
 use work::{Turn, Worker};
 
@@ -85,7 +89,8 @@ impl Node {
         Self { listen, ..self }
     }
 
-    /// Makes [`serve`](Self::serve) take no more work, and return once it has done what it holds.
+    /// Makes [`serve`](Self::serve) take no more work, and return once it has done or given back
+    /// what it holds.
     pub fn drain(&self) {
         self.draining.send_replace(true);
     }
@@ -127,15 +132,22 @@ impl Node {
         let mut background = JoinSet::new();
         background.spawn(vitals.clone().answer(listener));
         background.spawn(vitals.clone().beat());
+        let sweeper = Arc::new(Sweeper::new(broker.clone()));
+        background.spawn(sweeper.clone().keep_sweeping());
 
         let station = Station::new(runtime, &self.name);
-        let worker = &Worker::new(self, cluster, &station, &vitals);
+        let worker = &Worker::new(self, cluster, &station, &vitals, &sweeper);
         // As many again may be writing their files, which leaves the workers little to do.
         let slots = Semaphore::new((2 * runtime.window()).min(MOST_TASKS_AT_ONCE));
+        let mut paused_for = 0;
         std::thread::scope(|scope| {
             loop {
                 let slot = tokio.block_on(slots.acquire()).ok();
                 station.wait_for_a_place();
+                let failures = vitals.status().failed_in_a_row;
+                if std::mem::replace(&mut paused_for, failures) < failures {
+                    tokio.block_on(health::hold_back(broker, &vitals, self.lease, failures));
+                }
                 let Some(lease) = tokio.block_on(intake.next(&self.draining)) else { return };
                 let (pulling, settled) = mpsc::channel();
                 let turn = Turn { pulling: Mutex::new(Some(pulling)), slot: Mutex::new(slot) };
@@ -146,6 +158,7 @@ impl Node {
         });
         tokio.block_on(async {
             background.shutdown().await;
+            let _ = tokio::time::timeout(RETRY_PAUSE, sweeper.sweep()).await;
             vitals.leave().await;
         });
         Ok(())
@@ -166,6 +179,7 @@ impl Node {
             tiles: 0,
             tiles_per_s: 0.0,
             failed_tries: 0,
+            failed_in_a_row: 0,
         }
     }
 }

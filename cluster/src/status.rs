@@ -1,6 +1,6 @@
 //! What a cluster is doing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::SystemTime;
 
@@ -101,15 +101,15 @@ pub struct NodeStatus {
     pub tiles_per_s: f64,
     /// How many of its tries at a task have failed.
     pub failed_tries: u64,
+    /// How many have failed since the last that succeeded.
+    #[serde(default)]
+    pub failed_in_a_row: u32,
 }
 
 impl Cluster {
     /// The nodes that are up.
     pub fn nodes(&self) -> Result<Vec<NodeStatus>, Error> {
-        let records = self.tokio.block_on(self.broker.follow_nodes().stored())?;
-        // A node may beat again while these are read.
-        let latest = HashMap::<_, _>::from_iter(records.iter().map(|record| (&record.key, record)));
-        let mut nodes = Vec::<NodeStatus>::from_iter(latest.values().filter_map(|one| one.read()));
+        let mut nodes = self.tokio.block_on(self.broker.nodes())?;
         nodes.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(nodes)
     }

@@ -84,3 +84,50 @@ fn a_tile_that_was_reported_and_then_lost_is_done_again() {
     assert!(site.log("second").contains("the block is damaged"), "{}", site.log("second"));
     site.check_big();
 }
+
+#[test]
+fn a_node_with_the_wrong_root_fails_no_slide_beside_a_good_one() {
+    let site = Site::new();
+    site.draw("small.tif", 100, 1);
+    site.succeed("mkdir scans ../other; for n in $(seq 30); do cp small.tif scans/$n.tif; done");
+    let good = site.node("good");
+    let _bad = site.spawn("bad", "hetra node --root ../other --devices cpu:1 --lease 2");
+    until(|| site.status("")["nodes"][1].is_object());
+    // As if it were busy, for longer than a task's five tries take.
+    good.signal("STOP");
+    let job = site.succeed("hetra submit scans --out out");
+    std::thread::sleep(Duration::from_secs(4));
+    good.signal("CONT");
+    assert_eq!(site.ended(&job)["finished"], 30);
+    assert!(site.log("bad").contains("does not lead into a --root"));
+}
+
+#[test]
+fn a_slide_that_one_node_does_whole_stops_on_a_signal_and_on_a_cancel() {
+    let site = Site::new();
+    site.succeed("hetra run big.tif --out given --format labels");
+    let flags = "big.tif --labels given/big/labels.ome.tif --tile 64 --out out";
+    let job = site.succeed(&format!("hetra submit {flags}"));
+    // The node hardly runs, so that the slide outlasts its next look however fast the machine is.
+    let crawl = |node: &crate::Process| {
+        for _ in 0..3 {
+            std::thread::sleep(Duration::from_millis(1100));
+            ["CONT", "STOP"].into_iter().for_each(|signal| node.signal(signal));
+        }
+        node.signal("CONT");
+    };
+    let mut first = site.node_with("first", "");
+    until(|| !site.parts().is_empty());
+    ["STOP", "TERM"].into_iter().for_each(|signal| first.signal(signal));
+    crawl(&first);
+    assert!(first.succeeds());
+    assert_eq!(site.status(&job)["jobs"][0]["state"], "waiting");
+
+    let (saved, second) = (site.parts().len(), site.node_with("second", ""));
+    until(|| site.parts().len() > saved);
+    second.signal("STOP");
+    site.succeed(&format!("hetra cancel {job}"));
+    crawl(&second);
+    site.wait_until_idle("second");
+    assert!(site.parts().len() < 24 * 24 && !site.path("out/big/run.json").exists());
+}

@@ -90,3 +90,19 @@ fn a_slide_that_changes_under_a_job_fails() {
         "{reason}"
     );
 }
+
+#[test]
+fn queued_jobs_give_slides_of_one_name_folders_of_their_own() {
+    let site = Site::new();
+    site.succeed("mkdir a b gone; ln -s . here");
+    ["a/1.tif", "b/1.tif", "gone/1.tif"].into_iter().for_each(|name| site.draw(name, 100, 1));
+    site.succeed("hetra cancel --forget $(hetra submit gone --out out)");
+    let jobs = ["a --out out", "b --out here/out"]
+        .map(|flags| site.succeed(&format!("hetra submit {flags}")));
+    let _node = site.node("node");
+    jobs.iter().for_each(|job| assert_eq!(site.ended(job)["state"], "finished"));
+    for (folder, input) in [("out/1", "a/1.tif"), ("out/1-2", "b/1.tif")] {
+        assert!(site.record(folder)["input"].as_str().unwrap().ends_with(input));
+    }
+    assert!(site.get("node", "/metrics").contains("\nhetra_failed_tries_total 0\n"));
+}

@@ -102,3 +102,14 @@ fn a_job_outlives_its_submitter_and_takes_nodes_as_they_come_and_go() {
         serde_json::json!({"first": tiles, "late": 144 - tiles})
     );
 }
+
+#[test]
+fn a_shared_slide_that_is_submitted_again_fails_no_try() {
+    let site = Site::new();
+    let _node = site.node("node");
+    for flags in ["", "", "--fresh"] {
+        site.succeed(&format!("hetra submit {BIG} --region 0,0,400,400 --out out --wait {flags}"));
+    }
+    let metrics = site.get("node", "/metrics");
+    assert!(metrics.contains("\nhetra_failed_tries_total 0\n"), "{}", site.log("node"));
+}

@@ -5,6 +5,8 @@ use std::time::Duration;
 use async_nats::jetstream::{AckKind, Message};
 use tokio::task::JoinHandle;
 
+use crate::broker::Broker;
+
 /// A quarter of the shortest lease, so that a node need not know which lease is in force.
 const RENEWAL: Duration = Duration::from_millis(500);
 
@@ -29,6 +31,12 @@ impl Lease {
     /// Which try this is, from 1. A node that died with the task used one up.
     pub(super) fn attempt(&self) -> u32 {
         self.message.info().ok().and_then(|info| info.delivered.try_into().ok()).unwrap_or(1)
+    }
+
+    /// Leaves the task to any node, without using up a try.
+    pub(super) async fn give_back(self, broker: &Broker) {
+        let requeued = broker.requeue(&self.message).await;
+        self.answer(requeued.map_or(AckKind::Nak(None), |()| AckKind::Ack)).await;
     }
 
     /// An answer that is lost only has the task delivered again.

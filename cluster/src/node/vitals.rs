@@ -37,8 +37,12 @@ impl Vitals {
 
     pub(super) fn status(&self) -> MutexGuard<'_, NodeStatus> {
         let mut status = self.status.lock();
-        status.draining = *self.draining.borrow();
+        status.draining = self.is_draining();
         status
+    }
+
+    pub(super) fn is_draining(&self) -> bool {
+        *self.draining.borrow()
     }
 
     pub(super) async fn beat(self: Arc<Self>) {

@@ -4,8 +4,9 @@
 //! point, and the next to have the task repeats some of it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use async_nats::jetstream::AckKind;
 use hetra::BoxError;
@@ -15,21 +16,27 @@ use hetra_workloads::analysis::{Analysis, AnalysisError, Outcome};
 use hetra_workloads::catalog::Build;
 use parking_lot::Mutex;
 use tokio::sync::SemaphorePermit;
+use tokio::task::JoinSet;
 
-use super::Node;
 use super::gather::gather;
 use super::lease::Lease;
+use super::sweep::Sweeper;
 use super::vitals::Vitals;
+use super::{Node, health};
 use crate::broker::{Entry, persist};
 use crate::id::SlideId;
-use crate::message::{Stage, Task, decode};
+use crate::message::{self, Stage, Task, decode};
 use crate::{Cluster, Error, JobId, State};
 
 /// How often a task is tried before its slide fails.
 const TRIES: u32 = 5;
 
-/// The pause before the second try, as a share of the lease. It doubles with each try.
-const FIRST_PAUSE: f64 = 1.0 / 60.0;
+/// How often a slide that one node does whole is checked for having been cancelled.
+const WATCH: Duration = Duration::from_secs(1);
+
+/// A slide that was open this recently is not asked about again to enter its folder. No other run
+/// gets far in that time, and publishing always asks.
+const JUST_NOW: Duration = Duration::from_millis(50);
 
 const LONGEST_REASON: usize = 2000;
 const REMEMBERED_JOBS: usize = 8;
@@ -55,6 +62,7 @@ pub(super) struct Worker<'a> {
     cluster: &'a Cluster,
     station: &'a Station<'a>,
     vitals: &'a Vitals,
+    sweeper: &'a Sweeper,
     /// The latest first.
     jobs: Mutex<Vec<Arc<Job>>>,
 }
@@ -74,6 +82,10 @@ struct Attempt<'a, 'slot> {
     lease: &'a Lease,
     turn: &'a Turn<'slot>,
     began: SystemTime,
+    /// When `entry` was asked for, until that has stood in for one more question.
+    asked: Mutex<Option<Instant>>,
+    /// Set when the stage is to end early.
+    is_stopped: Arc<AtomicBool>,
 }
 
 impl<'a> Worker<'a> {
@@ -82,22 +94,22 @@ impl<'a> Worker<'a> {
         cluster: &'a Cluster,
         station: &'a Station,
         vitals: &'a Vitals,
+        sweeper: &'a Sweeper,
     ) -> Self {
-        Self { node, cluster, station, vitals, jobs: Mutex::default() }
+        Self { node, cluster, station, vitals, sweeper, jobs: Mutex::default() }
     }
 
     pub(super) fn carry_out(&self, lease: Lease, turn: &Turn) {
         self.vitals.status().held += 1;
         let answer = decode(&lease.message.payload).and_then(|task| match task {
-            Task::Open(job) => self.open(job).map(|()| AckKind::Ack),
+            Task::Open(id, job) => self.open(id, &job).map(|()| AckKind::Ack),
             Task::Slide(id, stage) => {
+                let asked = Mutex::new(Some(Instant::now()));
                 let Some(entry) = self.ask(|| self.cluster.broker.open_slide(id))? else {
                     return Ok(AckKind::Ack);
                 };
-                self.attempt(
-                    &Attempt { id, entry, lease: &lease, turn, began: SystemTime::now() },
-                    &stage,
-                )
+                let (lease, began, is_stopped) = (&lease, SystemTime::now(), Arc::default());
+                self.attempt(&Attempt { id, entry, lease, turn, began, asked, is_stopped }, &stage)
             }
         });
         let answer = answer.unwrap_or_else(|error| {
@@ -109,15 +121,18 @@ impl<'a> Worker<'a> {
         self.vitals.status().held -= 1;
     }
 
-    fn open(&self, id: JobId) -> Result<(), Error> {
-        let job = self.ask(|| self.cluster.broker.job(id))?;
+    fn open(&self, id: JobId, job: &message::Job) -> Result<(), Error> {
+        let broker = &self.cluster.broker;
         let prepare = |index| Task::Slide(SlideId { job: id, index }, Stage::Prepare);
-        // A count that is wrong must not fill the queue.
+        // It may have been forgotten. Nor must a count that is wrong fill the queue.
         let last = SlideId { job: id, index: job.slides.saturating_sub(1) };
-        if !self.ask(|| self.cluster.broker.has_slide(last))? {
-            return Err(Error::malformed(format_args!("job {id} lacks some of its slides")));
+        if !self.ask(|| broker.has_slide(last))? {
+            return Ok(());
         }
-        self.ask(|| self.cluster.broker.queue(job.build, (0..job.slides).map(prepare)))
+        if let Err(Error::NoJob(_)) = self.ask(|| broker.job(id)) {
+            self.ask(|| broker.put_job(id, job))?;
+        }
+        self.ask(|| broker.queue(job.build, (0..job.slides).map(prepare)))
     }
 
     fn attempt(&self, attempt: &Attempt, stage: &Stage) -> Result<AckKind, Error> {
@@ -130,21 +145,38 @@ impl<'a> Worker<'a> {
                     .into())
             }
         };
-        let Err(error) = outcome else { return Ok(AckKind::Ack) };
+        let Err(error) = outcome else {
+            self.vitals.status().failed_in_a_row = 0;
+            return Ok(AckKind::Ack);
+        };
         // A node that wakes after the slide's end finds its folder gone, which is no fault.
         if !self.is_open(attempt.id) {
             return Ok(AckKind::Ack);
+        }
+        let (broker, tokio) = (&self.cluster.broker, &self.cluster.tokio);
+        let pass_on = || self.ask(|| broker.requeue(&attempt.lease.message)).map(|()| AckKind::Ack);
+        // The slide is open, so it is this node's draining that has stopped it.
+        if attempt.is_stopped.load(Ordering::Relaxed) {
+            return pass_on();
         }
         let mut reason = error.to_string();
         if !reason.contains(&input.to_string()) {
             reason = format!("{input}: {reason}");
         }
         reason.truncate(reason.floor_char_boundary(LONGEST_REASON));
-        self.vitals.status().failed_tries += 1;
+        let in_a_row = {
+            let mut status = self.vitals.status();
+            status.failed_tries += 1;
+            status.failed_in_a_row = status.failed_in_a_row.saturating_add(1);
+            status.failed_in_a_row
+        };
         if number < TRIES {
             tracing::warn!("try {number} of {TRIES} failed: {reason}");
-            let pause = self.node.lease.mul_f64(FIRST_PAUSE) * (1 << number.saturating_sub(1));
-            return Ok(AckKind::Nak(Some(pause)));
+            return Ok(AckKind::Nak(Some(health::pause(self.node.lease, number))));
+        }
+        if in_a_row >= TRIES && tokio.block_on(health::is_outdone(broker, self.vitals)) {
+            tracing::warn!("leaving a slide to nodes that fail less often: {reason}");
+            return pass_on();
         }
         tracing::error!("a slide has failed: {reason}");
         self.end(attempt, stage, State::Failed { reason })?;
@@ -159,6 +191,7 @@ impl<'a> Worker<'a> {
         let (broker, id) = (&self.cluster.broker, attempt.id);
         match stage {
             Stage::Prepare => self.with_order(attempt, |job, order| {
+                let _watching = self.watch(attempt);
                 let prepare = || self.station.prepare(order, WHOLE_SLIDE_TILES);
                 let (plan, piece) = match self.past_stalls(attempt, prepare)? {
                     Some(Prepared::Split(plan, piece)) => (plan, piece),
@@ -180,7 +213,9 @@ impl<'a> Worker<'a> {
             Stage::Tiles(plan, tiles) => self.with_order(attempt, |_, order| {
                 let piece = self.station.analyse(order, plan, tiles.clone())?;
                 self.vitals.status().tiles += piece.tiles().len() as u64;
-                Ok(self.ask(|| broker.put_piece(id, &piece))?)
+                self.ask(|| broker.put_piece(id, &piece))?;
+                self.sweeper.note(id);
+                Ok(())
             }),
             Stage::Assemble(plan, first) => {
                 attempt.turn.stand_aside();
@@ -205,6 +240,23 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// Stops the attempt if its slide ends or the node drains, until the result is dropped.
+    fn watch(&self, attempt: &Attempt) -> JoinSet<()> {
+        let (id, is_stopped) = (attempt.id, attempt.is_stopped.clone());
+        let (broker, draining) = (self.cluster.broker.clone(), self.node.draining.subscribe());
+        let watch = async move {
+            loop {
+                tokio::time::sleep(WATCH).await;
+                if *draining.borrow() || matches!(broker.open_slide(id).await, Ok(None)) {
+                    return is_stopped.store(true, Ordering::Relaxed);
+                }
+            }
+        };
+        let mut watching = JoinSet::new();
+        watching.spawn_on(watch, self.cluster.tokio.handle());
+        watching
+    }
+
     /// The only way to the file system: checks the slide's paths, and describes it to the station.
     fn with_order(
         &self,
@@ -215,12 +267,19 @@ impl<'a> Worker<'a> {
         let (analysis, input, folder) = (&job.analysis, &*slide.input, &*slide.folder);
         let mut paths = [input, folder].into_iter().chain(analysis.label_file());
         paths.try_for_each(|path| self.node.roots.check(path))?;
+        let was_just_open = |id| {
+            id == attempt.id
+                && attempt.asked.lock().take().is_some_and(|at| at.elapsed() < JUST_NOW)
+        };
         let order = Order {
             analysis,
             input,
             folder,
             ticket: &attempt.id.to_string(),
-            is_open: &|ticket| SlideId::parse(ticket).is_some_and(|id| self.is_open(id)),
+            is_open: &|ticket| {
+                SlideId::parse(ticket).is_some_and(|id| was_just_open(id) || self.is_open(id))
+            },
+            goes_on: &|| !attempt.is_stopped.load(Ordering::Relaxed),
             keeps_results: job.is_batch,
             is_retry: attempt.lease.attempt() > 1,
             on_start: &|| drop(attempt.turn.pulling.lock().take()),
@@ -281,8 +340,7 @@ impl<'a> Worker<'a> {
     fn end(&self, attempt: &Attempt, stage: &Stage, state: State) -> Result<(), Error> {
         self.advance(attempt, state)?;
         if !matches!(stage, Stage::Prepare) {
-            let pieces = format!("{}.piece.>", attempt.id);
-            self.ask(|| self.cluster.broker.purge(&pieces))?;
+            self.ask(|| self.cluster.broker.purge_pieces(attempt.id))?;
         }
         Ok(())
     }

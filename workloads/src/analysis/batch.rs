@@ -27,6 +27,7 @@ const MOST_SLIDES_AT_ONCE: usize = 128;
 /// Slides, each with the folder for its results. See [`Analysis::run_batch`].
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
+    out: PathBuf,
     inputs: Vec<PathBuf>,
     folders: Vec<Result<PathBuf, BadFolder>>,
     skipped: Vec<(PathBuf, SkipReason)>,
@@ -64,8 +65,8 @@ impl Batch {
     /// results under `out`. A folder that has no slides or cannot be read counts as one slide,
     /// which fails.
     pub fn new(inputs: impl IntoIterator<Item: AsRef<Path>>, out: impl AsRef<Path>) -> Self {
-        let (mut batch, mut naming) = (Self::default(), Naming::new(out.as_ref()));
-        let mut taken = HashSet::new();
+        let mut batch = Self { out: out.as_ref().into(), ..Self::default() };
+        let (mut naming, mut taken) = (Naming::new(out.as_ref()), HashSet::new());
         for input in inputs {
             let path = input.as_ref().to_owned();
             let entries = match path.is_dir().then(|| listing::list(&path, out.as_ref())) {
@@ -89,6 +90,20 @@ impl Batch {
                     other => {
                         batch.skipped.push((path, other.err().unwrap_or(SkipReason::Repeated)))
                     }
+                }
+            }
+        }
+        batch
+    }
+
+    /// The same batch, with its folders chosen as if each of these inputs had results in the folder
+    /// that comes with it. It is for work that is queued, and has left nothing on disk yet.
+    pub fn beside<'a>(&self, queued: impl IntoIterator<Item = (&'a Path, &'a Path)>) -> Self {
+        let mut batch = self.clone();
+        if let Some(mut naming) = Naming::beside(&self.out, queued) {
+            for (input, folder) in self.inputs.iter().zip(&mut batch.folders) {
+                if let Ok(folder) = folder {
+                    *folder = naming.folder_for(input);
                 }
             }
         }
@@ -183,7 +198,7 @@ impl Crew<'_> {
         let mut job = Job::open(self.analysis, self.runtime, input, folder)?;
         if !alone
             && !self.analysis.fresh
-            && let Some(outcome) = job.finished_already()?
+            && let Some(outcome) = job.finished_already(|_| true)?
         {
             return Ok(outcome);
         }

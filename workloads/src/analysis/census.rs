@@ -110,6 +110,7 @@ impl Job<'_> {
         let (mut boxes, mut counts) = (Boxes::default(), Vec::new());
         let stream = self.runtime.stream(&pipeline, cells.tiles()).leaving(self.cache_bytes());
         for (objects, Tile { core, .. }) in stream.zip(cells.tiles()) {
+            self.folder.check_wanted()?;
             let objects = objects.map_err(|item| self.failure(Some(core), item.error))?;
             if core.x == 0 {
                 boxes.close_above(core.y);

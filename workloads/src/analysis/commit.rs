@@ -51,7 +51,11 @@ impl Job<'_> {
     }
 
     /// The results in the folder, if they are complete and include all that this run would write.
-    pub(super) fn finished_already(&self) -> Result<Option<Outcome>, AnalysisError> {
+    /// Saved tiles are discarded then, so a caller that would not take just any says which it `accepts`.
+    pub(super) fn finished_already(
+        &self,
+        accepts: impl FnOnce(&RunRecord) -> bool,
+    ) -> Result<Option<Outcome>, AnalysisError> {
         let is_current = |record: &RunRecord| {
             let is_listed = |format: &Format| record.files.contains_key(format.file_name());
             // Under another name, the same file must not be reported by its earlier one.
@@ -60,7 +64,7 @@ impl Job<'_> {
                 && record.files.iter().all(|(name, &bytes)| self.folder.holds(name, bytes))
         };
         let folder = self.folder.results().to_owned();
-        let Some(record) = self.same_earlier_run().filter(is_current) else {
+        let Some(record) = self.same_earlier_run().filter(is_current).filter(accepts) else {
             return Ok(None);
         };
         // The run that wrote them may have been killed before it had tidied up.

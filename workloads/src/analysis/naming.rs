@@ -13,6 +13,8 @@ pub(super) struct Naming<'a> {
     out: &'a Path,
     stems: HashMap<OsString, Numbering>,
     given: HashSet<PathBuf>,
+    /// The owners of folders that queued work will take.
+    promised: HashMap<PathBuf, String>,
 }
 
 #[derive(Default)]
@@ -26,13 +28,38 @@ struct Numbering {
 
 impl<'a> Naming<'a> {
     pub(super) fn new(out: &'a Path) -> Self {
-        let mut stems = HashMap::<_, Numbering>::new();
-        for entry in out.read_dir().into_iter().flatten().flatten() {
-            if let Some((stem, number)) = split_number(&entry.file_name()) {
-                stems.entry(stem.to_owned()).or_default().unread.extend([1, number]);
+        let mut naming =
+            Self { out, stems: HashMap::new(), given: HashSet::new(), promised: HashMap::new() };
+        out.read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|one| naming.note(&one.file_name()));
+        naming
+    }
+
+    /// Also respects the folders of queued inputs. None if none of them lies in `out`.
+    pub(super) fn beside<'b>(
+        out: &'a Path,
+        queued: impl IntoIterator<Item = (&'b Path, &'b Path)>,
+    ) -> Option<Self> {
+        let (mut naming, mut is_out, place) = (None, HashMap::new(), resolve(out));
+        for (input, folder) in queued {
+            if let Some((parent, name)) = folder.parent().zip(folder.file_name())
+                && *is_out.entry(parent).or_insert_with(|| resolve(parent) == place)
+            {
+                let naming = naming.get_or_insert_with(|| Self::new(out));
+                naming.note(name);
+                naming.promised.insert(out.join(name), identity(input));
             }
         }
-        Self { out, stems, given: HashSet::new() }
+        naming
+    }
+
+    fn note(&mut self, used_name: &OsStr) {
+        if let Some((stem, number)) = split_number(used_name) {
+            self.stems.entry(stem.to_owned()).or_default().unread.extend([1, number]);
+        }
     }
 
     /// The first of `stem`, `stem-2`, `stem-3` and so on that is this input's already, or else the
@@ -49,6 +76,7 @@ impl<'a> Naming<'a> {
             }
             self.out.join(name)
         };
+        let owner = |folder: &Path| owner(folder).or_else(|| self.promised.get(folder).cloned());
         for folder in std::mem::take(&mut numbering.unread).into_iter().map(numbered) {
             if let Some(owner) = owner(&folder).filter(|_| !self.given.contains(&folder)) {
                 numbering.owned.entry(owner).or_insert(folder);
@@ -65,6 +93,14 @@ impl<'a> Naming<'a> {
         self.given.insert(numbering.owned[&input].clone());
         numbering.owned[&input].clone()
     }
+}
+
+/// Where a path leads, or will once it has been created.
+fn resolve(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let through =
+        |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(through).unwrap_or_else(|| path.clone())
 }
 
 /// The parts of a name such as `stem-2`.

@@ -19,7 +19,7 @@ use super::batch::{Need, Share, Shares};
 use super::folder::Folder;
 use super::job::Job;
 use super::tiling::Tiling;
-use super::{Analysis, AnalysisError, Outcome, Progress};
+use super::{Analysis, AnalysisError, Outcome, Progress, RunRecord};
 use crate::output::{Block, OutputError, Part};
 use crate::recipe::Values;
 use effort::Effort;
@@ -45,6 +45,9 @@ pub struct Order<'a> {
     pub ticket: &'a str,
     /// Whether a ticket's work is still wanted. A ticket that has closed must never open again.
     pub is_open: &'a (dyn Fn(&str) -> bool + Sync),
+    /// Asked after each tile, so it must be quick. Once it is false, the stage ends with
+    /// [`AnalysisError::Withdrawn`], and its saved tiles stay.
+    pub goes_on: &'a (dyn Fn() -> bool + Sync),
     /// Whether results that are up to date are left alone, as in a batch.
     pub keeps_results: bool,
     /// Whether this stage has been tried before. It then takes all of the memory, and trusts no
@@ -106,7 +109,7 @@ impl<'a> Station<'a> {
         let began = SystemTime::now();
         let mut job = self.open(order, Folder::take)?;
         let keeps = order.keeps_results && !order.analysis.fresh;
-        if let Some(outcome) = job.finished_already()?.filter(|found| keeps || order.made(found)) {
+        if let Some(outcome) = job.finished_already(|found| keeps || order.made(found))? {
             return Ok(Prepared::Finished(Box::new(order.own(outcome))));
         }
         job.folder.unlock(job.fingerprint, order.analysis.fresh)?;
@@ -164,7 +167,7 @@ impl<'a> Station<'a> {
         pieces: &[Piece],
     ) -> Result<Outcome, AnalysisError> {
         let mut job = self.follow(order, plan, Folder::reenter)?;
-        if let Some(outcome) = job.finished_already()?.filter(|found| order.made(found)) {
+        if let Some(outcome) = job.finished_already(|found| order.made(found))? {
             return Ok(order.own(outcome));
         }
         job.folder.unlock(job.fingerprint, false)?;
@@ -246,12 +249,12 @@ fn reported(pieces: &[Piece], tiling: Tiling) -> Option<Vec<Part>> {
 
 impl Order<'_> {
     /// Whether an earlier attempt at this order wrote these results.
-    fn made(&self, outcome: &Outcome) -> bool {
-        outcome.record.ticket.as_deref() == Some(self.ticket)
+    fn made(&self, record: &RunRecord) -> bool {
+        record.ticket.as_deref() == Some(self.ticket)
     }
 
     fn own(&self, outcome: Outcome) -> Outcome {
-        Outcome { kept: !self.made(&outcome), ..outcome }
+        Outcome { kept: !self.made(&outcome.record), ..outcome }
     }
 
     pub(super) fn busy(&self) -> AnalysisError {

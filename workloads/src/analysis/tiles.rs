@@ -63,6 +63,7 @@ impl Job<'_> {
             };
             early.offer(place, parts[place]);
             progress(done);
+            self.folder.check_wanted()?;
         }
         self.record.resumed_tiles = resumed;
         self.end_stage("tiles", began, missing.len(), stage.steps);

@@ -90,6 +90,12 @@ impl<'a> Folder<'a> {
         Ok(())
     }
 
+    /// Fails if the work is shared, and its order is not to go on.
+    pub(in crate::analysis) fn check_wanted(&self) -> Result<(), AnalysisError> {
+        let stopped = self.order.filter(|order| !(order.goes_on)());
+        stopped.map_or(Ok(()), |order| Err(AnalysisError::Withdrawn(order.input.into())))
+    }
+
     fn shared(order: &'a Order) -> Result<Self, AnalysisError> {
         let work = order.folder.join(WORK);
         refuse_links(&work, DEEPEST).map_err(|cause| order.failed(cause))?;
